@@ -1,0 +1,35 @@
+"""Each case is one job, timed once for objadapt and once for each peer."""
+
+import os
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("OBJADAPT_DATA")
+    if not folder:
+        pytest.skip("OBJADAPT_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time `function` as contender `who` in `job`, with one BLAS and OpenMP thread.
+
+    `who` is "objadapt" or a peer's name. `rounds` fixes the number of calls, for slow jobs.
+    `per` is the number of operations in one call. Returns the function's result, and
+    `benchmark.extra_info["note"]` takes a remark for the report, such as a test error.
+    """
+
+    def run(job, who, function, *, rounds=None, per=1):
+        benchmark.group = job
+        benchmark.extra_info.update(who=who, per=per)
+        with threadpool_limits(1):
+            if rounds is None:
+                return benchmark(function)
+            return benchmark.pedantic(function, rounds=rounds)
+
+    return run

@@ -1,0 +1,51 @@
+"""Learn loss weights from A/B answers, and related tasks together.
+
+Names are imported on first use, so the kernels, measures and samplers never load scikit-learn.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_SUBMODULES = ("datasets", "kernels", "losses", "metrics", "plot")
+_EXPORTS = {
+    "adaptation": ("Adaptable", "ObjectiveSearch", "Tuner", "tune"),
+    "bandits": ("DL2M", "LinearThompson", "PreferenceGP", "RandomChallenger", "Sampler"),
+    "boosting": ("AdaptBoost", "ResidualFitter"),
+    "domains": ("Box", "PositiveSphere", "ShiftedBall", "Simplex", "Sphere"),
+    "multilabel": ("LIMO", "MarginRanker"),
+    "multitask": (
+        "Clusters",
+        "Graph",
+        "Isotropic",
+        "Learned",
+        "MatrixCompletion",
+        "Mixture",
+        "MultiTaskClassifier",
+        "MultiTaskKernelRidge",
+        "MultiTaskKernelRidgeCV",
+        "MultiTaskRegressor",
+        "MultiTaskRidge",
+        "MultiTaskRidgeCV",
+        "MultiTaskSpectral",
+        "TaskStats",
+    ),
+    "persistence": ("load", "save"),
+}
+_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted([*_HOME, *_SUBMODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES or name in _EXPORTS:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,66 @@
+from objadapt import datasets, kernels, losses, metrics, plot
+from objadapt.adaptation import Adaptable, ObjectiveSearch, Tuner, tune
+from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
+from objadapt.boosting import AdaptBoost, ResidualFitter
+from objadapt.domains import Box, PositiveSphere, ShiftedBall, Simplex, Sphere
+from objadapt.multilabel import LIMO, MarginRanker
+from objadapt.multitask import (
+    Clusters,
+    Graph,
+    Isotropic,
+    Learned,
+    MatrixCompletion,
+    Mixture,
+    MultiTaskClassifier,
+    MultiTaskKernelRidge,
+    MultiTaskKernelRidgeCV,
+    MultiTaskRegressor,
+    MultiTaskRidge,
+    MultiTaskRidgeCV,
+    MultiTaskSpectral,
+    TaskStats,
+)
+from objadapt.persistence import load, save
+
+__version__: str
+__all__ = [
+    "AdaptBoost",
+    "Adaptable",
+    "Box",
+    "Clusters",
+    "DL2M",
+    "Graph",
+    "Isotropic",
+    "LIMO",
+    "Learned",
+    "LinearThompson",
+    "MarginRanker",
+    "MatrixCompletion",
+    "Mixture",
+    "MultiTaskClassifier",
+    "MultiTaskKernelRidge",
+    "MultiTaskKernelRidgeCV",
+    "MultiTaskRegressor",
+    "MultiTaskRidge",
+    "MultiTaskRidgeCV",
+    "MultiTaskSpectral",
+    "ObjectiveSearch",
+    "PositiveSphere",
+    "PreferenceGP",
+    "RandomChallenger",
+    "ResidualFitter",
+    "Sampler",
+    "ShiftedBall",
+    "Simplex",
+    "Sphere",
+    "TaskStats",
+    "Tuner",
+    "datasets",
+    "kernels",
+    "load",
+    "losses",
+    "metrics",
+    "plot",
+    "save",
+    "tune",
+]

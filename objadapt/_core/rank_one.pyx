@@ -1,0 +1,1 @@
+"""Rank-one updates of an inverse and of its square root."""

@@ -1,0 +1,1 @@
+"""Private helpers. They import NumPy and SciPy only."""

@@ -1,0 +1,60 @@
+"""Compile every ``objadapt/_core/*.pyx`` against the stable ABI of Python 3.11.
+
+``OBJADAPT_BUILD`` picks the kind of build: ``release`` (the default), ``checked`` (Cython's bounds
+checks on) or ``sanitize`` (AddressSanitizer and UBSan).
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("objadapt/_core")
+KIND = os.environ.get("OBJADAPT_BUILD", "release")
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+# No contraction into FMA and no -march: one wheel gives the same bits on every processor.
+PORTABLE = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+GCC_FLAGS = {
+    "release": ["-O3", "-g0", *PORTABLE],
+    "checked": ["-O1", "-g0", "-DOA_NO_CLONES", *PORTABLE],
+    "sanitize": ["-O1", "-g", "-DOA_NO_CLONES", "-fno-wrapv", *PORTABLE, *SANITIZERS],
+}
+if KIND not in GCC_FLAGS:
+    sys.exit(f"OBJADAPT_BUILD must be one of {', '.join(GCC_FLAGS)}; got {KIND!r}")
+
+extensions = [
+    Extension(
+        f"objadapt._core.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[CORE.as_posix()],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        extra_compile_args=["/O2", "/fp:precise"] if sys.platform == "win32" else GCC_FLAGS[KIND],
+        extra_link_args=SANITIZERS if KIND == "sanitize" else [],
+    )
+    for source in sorted(CORE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir=f"build/cython-{KIND}",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": KIND == "checked",
+            "initializedcheck": KIND == "checked",
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "embedsignature": False,
+        },
+    ),
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"},
+        "build": {"build_base": f"build/{KIND}"},
+        "build_ext": {"parallel": os.cpu_count()},
+    },
+)

@@ -1,0 +1,1 @@
+"""Plain NumPy twins of the kernels, and independent oracles for the solvers."""
