@@ -1,0 +1,14 @@
+"""Losses for boosting and for the multi-task models, and the base classes for your own."""
+
+from objadapt.losses._base import Loss, PointwiseLoss
+from objadapt.losses._pointwise import Absolute, Huber, Logistic, Quantile, Squared
+
+__all__ = [
+    "Absolute",
+    "Huber",
+    "Logistic",
+    "Loss",
+    "PointwiseLoss",
+    "Quantile",
+    "Squared",
+]

@@ -1,0 +1,118 @@
+"""The two base classes of a loss."""
+
+import inspect
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from objadapt._utils.validation import FloatArray, all_or_nothing, as_floats, check_sample_weight
+
+
+class Loss(ABC):
+    """A loss of targets `y` and scores `f`, summed over the outputs and averaged over the rows.
+
+    Subclass `PointwiseLoss` if each entry has a loss of its own. Subclass this, and write `value`
+    and `gradient`, if entries are compared with one another, as in a ranking loss. As in
+    scikit-learn, ``__init__`` stores each argument under its own name.
+    """
+
+    @abstractmethod
+    def value(self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the loss.
+
+        Parameters
+        ----------
+        y, f : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The targets and the scores.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weights of the average over the rows.
+        """
+
+    @abstractmethod
+    def gradient(
+        self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> FloatArray:
+        """Return the derivative of `value` in `f`, with the shape of `f`."""
+
+    def check_targets(self, y: FloatArray) -> None:  # noqa: B027
+        """Raise ValueError if the loss is not defined for `y`. Estimators call this once a fit."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments by name."""
+        arguments = inspect.signature(type(self)).parameters.values()
+        names = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+        return {name: getattr(self, name) for name in names}
+
+    @all_or_nothing
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        current = self.get_params()
+        if unknown := sorted(params.keys() - current.keys()):
+            known = ", ".join(current) or "none"
+            raise ValueError(f"{type(self).__name__} has no parameter {unknown[0]}; it has {known}")
+        type(self).__init__(self, **(current | params))  # so that its checks run again
+        return self
+
+    def __repr__(self) -> str:
+        try:
+            arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        except AttributeError:  # error messages must be able to name any subclass
+            arguments = "..."
+        return f"{type(self).__name__}({arguments})"
+
+    def _checked(
+        self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return `y` and `f` as arrays of one shape, and each row's share of the average."""
+        y, f = as_floats("y", y, ndim=(1, 2)), as_floats("f", f, ndim=(1, 2))
+        check_same_shape(y, f)
+        if not y.size:
+            raise ValueError(f"y is empty, with shape {y.shape}; give at least one target")
+        self.check_targets(y)
+        weight = check_sample_weight(sample_weight, len(y))
+        return y, f, np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
+
+
+class PointwiseLoss(Loss):
+    """A loss that applies one function to each pair of a target and its score.
+
+    A subclass writes `entry_values` and `entry_gradients`. They get two float64 arrays of the same
+    shape, which may hold any selection of the entries in any order, and must not change them.
+
+    Examples
+    --------
+    >>> class LogCosh(PointwiseLoss):
+    ...     def entry_values(self, y, f):
+    ...         return np.logaddexp(f - y, y - f) - np.log(2)
+    ...
+    ...     def entry_gradients(self, y, f):
+    ...         return np.tanh(f - y)
+    """
+
+    @abstractmethod
+    def entry_values(self, y: FloatArray, f: FloatArray) -> FloatArray:
+        """Return the loss of each entry."""
+
+    @abstractmethod
+    def entry_gradients(self, y: FloatArray, f: FloatArray) -> FloatArray:
+        """Return the derivative of each entry's loss in its score."""
+
+    def value(self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the entries' losses, summed over the outputs and averaged over the rows."""
+        y, f, share = self._checked(y, f, sample_weight)
+        return float(np.sum(share @ self.entry_values(y, f)))
+
+    def gradient(
+        self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> FloatArray:
+        """Return the derivative of `value` in `f`, with the shape of `f`."""
+        y, f, share = self._checked(y, f, sample_weight)
+        return self.entry_gradients(y, f) * (share if y.ndim == 1 else share[:, None])
+
+
+def check_same_shape(y: FloatArray, f: FloatArray) -> None:
+    """Raise unless there is one score for each target."""
+    if y.shape != f.shape:
+        raise ValueError(f"y has shape {y.shape} and f has {f.shape}; give one score a target")
