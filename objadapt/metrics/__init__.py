@@ -1,0 +1,38 @@
+"""Compiled multi-label measures, and drop-in versions of three of scikit-learn's.
+
+The eleven measures leave out NaN targets, and each row or label on which they are undefined; if
+nothing is left they raise ValueError. They read a 1-D `Y` as one label.
+"""
+
+from objadapt.metrics._drop_ins import (
+    coverage_error,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+)
+from objadapt.metrics._labels import hamming_loss, instance_f1, macro_f1, micro_f1
+from objadapt.metrics._ranking import (
+    average_precision,
+    coverage,
+    instance_auc,
+    macro_auc,
+    micro_auc,
+    one_error,
+    ranking_loss,
+)
+
+__all__ = [
+    "average_precision",
+    "coverage",
+    "coverage_error",
+    "hamming_loss",
+    "instance_auc",
+    "instance_f1",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
+    "macro_auc",
+    "macro_f1",
+    "micro_auc",
+    "micro_f1",
+    "one_error",
+    "ranking_loss",
+]
