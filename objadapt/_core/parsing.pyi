@@ -1,0 +1,32 @@
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Kind(IntEnum):
+    NUMBER = 0
+    BIT = 1
+    WORD = 2
+    PHRASE = 3
+
+def read_cells(
+    rows: list[list[str]], decimal_comma: bool, out: NDArray[np.float64], odd: NDArray[np.uint8]
+) -> None: ...
+
+@final
+class ArffRows:
+    def __new__(
+        cls,
+        text: bytes,
+        start: int,
+        line: int,
+        kinds: bytes,
+        lookups: list[Mapping[bytes, float]],
+        sparse: bool,
+    ) -> Self: ...
+    @property
+    def line(self) -> int: ...
+    def read(self, n_bytes: int) -> bool: ...
+    def result(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]: ...

@@ -1,0 +1,5 @@
+"""Read ARFF, CSV and LIBSVM files, and download the six data sets of Ding and Zhou's paper."""
+
+from objadapt.datasets._load import Dataset, load
+
+__all__ = ["Dataset", "load"]
