@@ -24,14 +24,14 @@ from objadapt.persistence import load, save
 
 __version__: str
 __all__ = [
+    "DL2M",
+    "LIMO",
     "AdaptBoost",
     "Adaptable",
     "Box",
     "Clusters",
-    "DL2M",
     "Graph",
     "Isotropic",
-    "LIMO",
     "Learned",
     "LinearThompson",
     "MarginRanker",
