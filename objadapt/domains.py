@@ -53,7 +53,7 @@ class Domain(ABC):
         """
         array = self._as_point(weights, name)
         if not self._geometry.to_arms(array[None])[1][0]:
-            shown = np.array2string(array, separator=", ", threshold=12)
+            shown = np.array2string(array, separator=", ", threshold=12, max_line_width=1000)
             raise ValueError(f"{name} = {shown} is outside {self!r}: {self._rule}")
         return array.copy()
 

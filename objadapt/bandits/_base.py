@@ -111,6 +111,10 @@ class Sampler(ABC):
     def _reset(self) -> None:
         """Bind new state, as it is before the first question."""
 
+    def _settings(self) -> dict[str, Any]:
+        """Return the constructor's keywords other than `start` and `random_state`."""
+        return {}
+
     def _checked_duel(self, a: Any, b: Any, outcome: Any) -> tuple[FloatArray, FloatArray, int]:
         meaning = "outcome must be +1 (a is better), -1 (b is better) or 0 (a tie)"
         if isinstance(outcome, bool) or not isinstance(outcome, numbers.Real):

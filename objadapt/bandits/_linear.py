@@ -157,6 +157,10 @@ class DL2M(_LinearSampler):
         self.horizon = None if horizon is None else check_count("horizon", horizon, high=2**53)
         super().__init__(domain, start=start, random_state=random_state)
 
+    def _settings(self) -> dict[str, Any]:
+        names = ("c", "lam", "exploration", "delta", "horizon")
+        return {name: getattr(self, name) for name in names}
+
     def _reset(self) -> None:
         delta = self.delta if self.exploration == "theorem" else 0
         self._adopt(DL2MState(self.domain._geometry, self.c, self.lam, delta, self.horizon or 0))
