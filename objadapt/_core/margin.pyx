@@ -30,6 +30,8 @@ cdef extern from "margin.h" nogil:
     int oa_label_term_f64(const oa_targets*, double, Py_ssize_t,
                           const double*, double*, double*, double*)
 
+LANES = OA_LANES
+
 
 cdef class Targets:
     """The positive and the negative entries of a label matrix, indexed by row and by label.

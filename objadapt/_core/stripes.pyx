@@ -21,8 +21,6 @@ cdef extern from "stripes.h" nogil:
     void oa_backward_f32(const oa_design*, const float*, float*, Py_ssize_t)
     void oa_backward_f64(const oa_design*, const double*, double*, Py_ssize_t)
 
-LANES = OA_LANES
-
 
 cdef size_t address(array):
     return array.__array_interface__["data"][0]
