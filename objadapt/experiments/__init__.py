@@ -1,0 +1,1 @@
+"""The experiments of Ding and Zhou (2018), behind ``objadapt reproduce``. Not a public API."""

@@ -1,0 +1,70 @@
+"""The peer: one-vs-rest logistic regression by liblinear, tuned on the validation rows."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
+
+from objadapt._utils.validation import FloatArray
+from objadapt.experiments.protocol import Split
+from objadapt.metrics._inputs import as_codes
+from objadapt.metrics._table import MEASURES
+from objadapt.multilabel._thresholds import fit_thresholds
+
+# The values of C for rows as they are, and for rows of unit length.
+GRID = {False: (0.01, 0.1, 1.0), True: (0.1, 0.3, 1.0, 3.0, 10.0, 100.0)}
+_CERTAIN = 20.0  # the size of the score of a label that never varies in training
+
+
+def one_vs_rest(X: Any, Y: FloatArray, **options: Any) -> tuple[FloatArray, FloatArray]:
+    """Fit one liblinear model a label. Return (features, labels) coefficients and intercepts."""
+    coef, intercept = np.zeros((X.shape[1], Y.shape[1])), np.empty(Y.shape[1])
+    model = LogisticRegression(solver="liblinear", tol=1e-3, random_state=0, **options)
+    for label, y in enumerate(Y.T):
+        seen = ~np.isnan(y)
+        if not (0 in y and 1 in y):
+            intercept[label] = _CERTAIN if 1 in y else -_CERTAIN
+            continue
+        model.fit(X if seen.all() else X[seen], y[seen])
+        coef[:, label], intercept[label] = model.coef_[0], model.intercept_[0]
+    return coef, intercept
+
+
+def tuned_logistic(split: Split, measures: Sequence[str]) -> dict[str, float]:
+    """Return each measure on the test rows, for the setting that is best at it on validation.
+
+    The grid is fitted once for all measures. For a measure of labels, thresholds are tuned on the
+    validation scores by the routine that our own rankers use.
+    """
+    results: dict[str, list[tuple[float, float]]] = {name: [] for name in measures}
+    for on_val, on_test in _grid_scores(split):
+        for name in measures:
+            measure, answers = MEASURES[name], [on_val, on_test]
+            if measure.needs_labels:
+                thresholds = fit_thresholds(name, on_val, as_codes("Y", split.Y_val))
+                answers = [thresholds.apply(scores) * 1.0 for scores in answers]
+            val, test = map(measure.function, (split.Y_val, split.Y_test), answers)
+            results[name].append((val if measure.greater_is_better else -val, test))
+    return {name: max(pairs, key=lambda pair: pair[0])[1] for name, pairs in results.items()}
+
+
+def _grid_scores(split: Split) -> Iterator[tuple[FloatArray, FloatArray]]:
+    parts = [sparse.csr_matrix(X) for X in (split.X_train, split.X_val, split.X_test)]
+    if parts[0].count_nonzero() > np.prod(parts[0].shape) / 2:
+        parts, scaler = [X.toarray() for X in parts], StandardScaler()
+    else:
+        scaler = MaxAbsScaler()
+    scaler.fit(parts[0])
+    for unit_rows, strengths in GRID.items():
+        scaled = map(scaler.transform, parts)
+        train, val, test = map(normalize, scaled) if unit_rows else scaled
+        for C in strengths:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                # liblinear penalises the intercept; a larger constant feature frees it.
+                coef, intercept = one_vs_rest(train, split.Y_train, C=C, intercept_scaling=10)
+            yield val @ coef + intercept, test @ coef + intercept

@@ -1,0 +1,147 @@
+"""LIMO, the multi-label learner whose two weights Ding and Zhou adapt."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from objadapt._utils.progress import progress_bar
+from objadapt._utils.state import storable
+from objadapt._utils.validation import (
+    FloatArray,
+    Seed,
+    all_or_nothing,
+    as_generator,
+    check_choice,
+    check_count,
+    check_real,
+)
+from objadapt.domains import Domain, ShiftedBall
+from objadapt.multilabel._base import BaseRanker
+from objadapt.multilabel._data import read_training_data
+from objadapt.multilabel._limo_problem import LimoProblem
+from objadapt.multilabel._thresholds import fit_thresholds
+
+
+@storable("LIMO")
+class LIMO(BaseRanker):
+    """A linear multi-label ranker, trained by SGD on a label-wise and an instance-wise margin.
+
+    This is the method of Wu and Zhou, "A unified view of multi-label performance measures" (2017).
+    `MarginRanker` solves the same family of objectives more accurately.
+
+    Parameters
+    ----------
+    weights : (float, float), default=(1.0, 1.0)
+        The weight of the label-wise margin, which ranks the labels of a row, and that of the
+        instance-wise margin, which ranks the rows of a label. (1, 0) is LIMO-label, and (0, 1)
+        LIMO-inst.
+    step_size : float, default=0.01
+        The size of a step, between 0 and 1.
+    n_epochs : int, default=10
+        An epoch has as many steps as the rows times their rounded mean number of labels.
+    threshold : {"micro_f1", "macro_f1", "instance_f1", "hamming_loss"} or None, default="micro_f1"
+        The measure for which `predict`'s thresholds are fitted, on the training scores. None fits
+        no thresholds. It has no effect on a 1-D y.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int, Generator, RandomState or None, default=None
+        The source of the start and of the pairs.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_labels, n_features)
+        The coefficients of the raw features.
+    intercept_ : ndarray of shape (n_labels,)
+        Zero for a matrix of labels, where the thresholds take its place.
+    classes_ : ndarray
+        The classes of a 1-D y, or else the numbers of the label columns.
+    multilabel_ : bool
+        Whether y was a matrix of labels.
+    thresholds_ : object or None
+        What `predict` applies to the scores.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    adapt_modes: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        weights: ArrayLike = (1.0, 1.0),
+        *,
+        step_size: float = 0.01,
+        n_epochs: int = 10,
+        threshold: str | None = "micro_f1",
+        verbose: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.weights = weights
+        self.step_size = step_size
+        self.n_epochs = n_epochs
+        self.threshold = threshold
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the scores and the thresholds.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Raw features. Each is divided by its largest absolute value.
+        y : array-like or sparse matrix of shape (n_samples, n_labels), or (n_samples,)
+            One 0/1 column a label, or one class a row. NaN targets are left out.
+        sample_weight : array-like of shape (n_samples,), optional
+            Rows are drawn in proportion to these.
+
+        Returns
+        -------
+        self
+        """
+        self._settings()
+        return self._fit(LimoProblem(read_training_data(self, X, y, sample_weight)))
+
+    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Domain:
+        """Return the paper's domain for the two weights, ``ShiftedBall(2, 1.0)``."""
+        return ShiftedBall(2, 1.0)
+
+    def weight_trainer(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, mode: str
+    ) -> Callable[[ArrayLike, Any], Self]:
+        """Prepare the data once, and return ``train(weights, nearest)``, which gives a new model."""
+        check_choice("mode", mode, ("refit", *self.adapt_modes))
+        problem = LimoProblem(read_training_data(self, X, y, sample_weight))
+        return lambda weights, nearest=None: self._with_weights(weights)._fit(problem)
+
+    def _settings(self) -> tuple[FloatArray, float, int]:
+        return (
+            self._checked_weights(("label-wise", "instance-wise")),
+            check_real("step_size", self.step_size, low=0, high=1, strict=True),
+            check_count("n_epochs", self.n_epochs),
+        )
+
+    def _fit(self, problem: LimoProblem) -> Self:
+        weights, step_size, n_epochs = self._settings()
+        problem.warn_if_idle(weights)
+        rng, n_steps = as_generator(self.random_state), n_epochs * problem.epoch
+        with progress_bar(n_steps, "LIMO", self.verbose, unit="step") as bar:
+            start = problem.random_start(rng)
+            model = problem.descend(start, weights, step_size, n_steps, rng, bar).average()
+        return self._adopt(problem, model)
+
+    def _adopt(self, problem: LimoProblem, model: FloatArray) -> Self:
+        data, thresholds = problem.data, None
+        self.coef_ = problem.in_raw_units(model)
+        self.intercept_ = np.zeros(len(model))
+        if data.multilabel and self.threshold is not None:
+            scores = problem.scores(model)
+            thresholds = fit_thresholds(self.threshold, scores, data.codes, data.weights)
+        return self._finish(data, thresholds)
+
+    def _scores(self, X: Any) -> FloatArray:
+        scores = X @ self.coef_.T
+        scores += self.intercept_
+        return scores
