@@ -1,0 +1,20 @@
+"""Learn weights from A/B answers: the tuner, its loop around a trainer, and the search."""
+
+from typing import TYPE_CHECKING, Any
+
+from objadapt.adaptation._protocol import Adaptable
+from objadapt.adaptation._tune import tune
+from objadapt.adaptation._tuner import Tuner
+
+if TYPE_CHECKING:
+    from objadapt.adaptation._search import ObjectiveSearch
+
+__all__ = ["Adaptable", "ObjectiveSearch", "Tuner", "tune"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ObjectiveSearch":  # on demand, since it alone needs scikit-learn
+        from objadapt.adaptation._search import ObjectiveSearch
+
+        return ObjectiveSearch
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
