@@ -77,6 +77,8 @@ class Rows:
             array = np.asarray(self.y)
         if array.ndim not in (1, 2) or not array.size:
             raise ValueError(f"{name} must be 1-D or 2-D and not empty; got shape {array.shape}")
+        if array.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: {name} must hold real numbers or labels")
         if array.dtype.kind == "O" and not any(isinstance(item, str) for item in array.flat):
             return as_floats(name, self.y, allow_nan=True)
         if array.dtype.kind == "f":
