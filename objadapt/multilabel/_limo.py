@@ -21,6 +21,7 @@ from objadapt.domains import Domain, ShiftedBall
 from objadapt.multilabel._base import BaseRanker
 from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._limo_problem import LimoProblem
+from objadapt.multilabel._offsets import fit_offsets
 from objadapt.multilabel._thresholds import fit_thresholds
 
 
@@ -136,7 +137,9 @@ class LIMO(BaseRanker):
         data, thresholds = problem.data, None
         self.coef_ = problem.in_raw_units(model)
         self.intercept_ = np.zeros(len(model))
-        if data.multilabel and self.threshold is not None:
+        if not data.multilabel:
+            self.intercept_ = fit_offsets(problem.scores(model), data.codes, data.weights)
+        elif self.threshold is not None:
             scores = problem.scores(model)
             thresholds = fit_thresholds(self.threshold, scores, data.codes, data.weights)
         return self._finish(data, thresholds)
