@@ -11,7 +11,15 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
 from objadapt.datasets._table import Table, number_text, warn
-from objadapt.datasets._words import are_yes_no, category_key, is_missing, listed, shown, truth
+from objadapt.datasets._words import (
+    are_yes_no,
+    category_key,
+    is_id_name,
+    is_missing,
+    listed,
+    shown,
+    truth,
+)
 
 _FEW_CATEGORIES = 20
 _MAX_CATEGORIES = 1000
@@ -57,8 +65,8 @@ class Encoding:
 
     def apply(self, table: Table, columns: Sequence[int]) -> Any:
         """Encode the `columns` of `table` that stand for `names`. A sparse table stays sparse."""
-        for j in table.faults.keys() & columns if table.faults else ():
-            if table.names[j] not in self.categories:
+        for name, j in zip(self.names, columns, strict=True) if table.faults else ():
+            if j in table.faults and name not in self.categories:
                 raise ValueError(table.faults[j])
         if not self.categories and table.levels.keys().isdisjoint(columns):
             return _take(table.values, columns)
@@ -127,7 +135,7 @@ def _why_unusable(table: Table, j: int) -> str | None:
     n_filled = np.count_nonzero(~np.isnan(table.column(j)))
     if len(levels) > min(max(_FEW_CATEGORIES, n_filled / 2), _MAX_CATEGORIES):
         return f"an id or free text, with {len(levels):,} different values"
-    return None
+    return "an id" if len(levels) == n_filled and is_id_name(table.names[j]) else None
 
 
 def _categories(table: Table, j: int) -> list[str] | None:

@@ -2,19 +2,30 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, check_choice
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import read_arff
+from objadapt.datasets._csv import read_csv
 from objadapt.datasets._encoding import Encoding, usable_features
+from objadapt.datasets._libsvm import read_libsvm
 from objadapt.datasets._table import Table
 from objadapt.datasets._targets import Columns, Targets, find_columns, find_targets
 from objadapt.datasets._text import as_text
+
+_ARFF = re.compile(rb"(?i)(?:\s++|%.*+)*+@(?:relation|attribute)\s")
+_LIBSVM = re.compile(
+    rb"(?:[-+0-9.eE,\s]++|#.*+)*+(?:qid)?(?<=[0-9d]):[-+0-9.eE]++(?:[ \t]*+(?:#|\n|\Z)|[ \t]++[0-9]++:)"
+)
+_LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
+_MARKUP = re.compile(rb'(?i)\s*+(?:<[?!]|<html|(?:\[\s*+)?\{\s*+")')
+_DELIMITER = re.compile(r'[^\w"\n\r\0.]')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,11 +59,50 @@ class Dataset:
         return f"<Dataset: {rows} rows, {features} {kind}features, {self.Y.shape[1]} targets>"
 
 
-def load(path: str | os.PathLike[str], targets: Targets = None, *, ignore: Columns = ()) -> Dataset:
-    """Read an ARFF file, gzipped or not."""
-    table = read_table(path)
+def load(
+    path: str | os.PathLike[str],
+    targets: Targets = None,
+    *,
+    ignore: Columns = (),
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> Dataset:
+    """Read an ARFF, CSV, TSV or LIBSVM file, gzipped or not.
+
+    Yes/no words become 1 and 0. Any other column with two categories becomes one 0/1 column, and
+    one with more is one-hot. Ids, dates and free text are left out, with a warning.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its format and encoding are read off its content.
+    targets : str, int, list or path-like, optional
+        A column's name, a list of names or positions, n for the first n columns, -n for the last
+        n, or the path of a Mulan XML file, whose targets come in the data file's order. By default
+        the XML file beside `path`, then MEKA's ``-C``, or a LIBSVM file's labels.
+    ignore : str or list, optional
+        The names or positions of columns to leave out. n and -n do not count them.
+    delimiter : str, optional
+        A CSV file's separator, by default detected. " " stands for any run of spaces.
+    decimal : {".", ","}, optional
+        A CSV file's decimal mark, by default detected.
+    header : bool, optional
+        Whether a CSV file names its columns, by default detected.
+
+    Returns
+    -------
+    Dataset
+        With ``X``, ``Y``, ``feature_names``, ``target_names`` and ``sample_weight``.
+
+    Raises
+    ------
+    ValueError
+        If the file is malformed, ambiguous or beyond a limit. The message names the line.
+    """
+    table = read_table(path, delimiter=delimiter, decimal=decimal, header=header)
     ignored = set(find_columns(table, () if ignore is None else ignore, "ignore"))
-    outputs = find_targets(table, Path(path), targets, ignored)
+    outputs = find_targets(table, Path(path).expanduser(), targets, ignored)
     inputs = feature_columns(table, ignored.union(outputs))
     features, labels = Encoding.infer(table, inputs), Encoding.infer(table, outputs)
     return Dataset(
@@ -65,12 +115,45 @@ def load(path: str | os.PathLike[str], targets: Targets = None, *, ignore: Colum
     )
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read a file's raw columns."""
+def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
+    """Read a file's raw columns. The options are `parse_table`'s."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or a Path; got {type(path).__name__}")
-    source = os.fspath(path)
-    return read_arff(source, as_text(source, Path(path).read_bytes()))
+    with open(os.path.expanduser(path), "rb") as file:
+        return parse_table(os.fspath(path), file.read(), **options)
+
+
+def parse_table(
+    source: str,
+    data: bytes,
+    *,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    verbatim: Collection[str] = (),
+    multilabel: bool = False,
+) -> Table:
+    """Read the content of a file called `source`.
+
+    The CSV columns named in `verbatim` keep their spelling, and `multilabel` says that a LIBSVM
+    file's targets are lists of labels even if each has one entry.
+    """
+    check_choice("decimal", decimal, (".", ",", None))
+    if delimiter is not None and not (
+        isinstance(delimiter, str) and _DELIMITER.fullmatch(delimiter)
+    ):
+        raise ValueError(f"delimiter must be one character such as ';' or '\\t'; got {delimiter!r}")
+    if not isinstance(header, bool | None):
+        raise TypeError(f"header must be True, False or None; got {header!r}")
+    text = as_text(source, data)
+    suffix = Path(source.lower().removesuffix(".gz")).suffix
+    if suffix == ".arff" or _ARFF.match(text):
+        return read_arff(source, text)
+    if suffix in _LIBSVM_SUFFIXES or (suffix not in (".csv", ".tsv") and _LIBSVM.match(text)):
+        return read_libsvm(source, text, multilabel=multilabel)
+    if _MARKUP.match(text):
+        raise ValueError(f"{source} is XML, HTML or JSON; give an ARFF, CSV or LIBSVM file")
+    return read_csv(source, text, delimiter, decimal, header, verbatim)
 
 
 def feature_columns(table: Table, taken: set[int]) -> list[int]:

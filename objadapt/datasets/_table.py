@@ -15,6 +15,8 @@ import numpy as np
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.datasets._words import fold, listed, shown
 
+UNNAMED = "Unnamed: "  # and the position, as pandas calls a column without a name
+
 
 @dataclass
 class Table:

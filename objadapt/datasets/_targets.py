@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import unescape
-from objadapt.datasets._table import Table
+from objadapt.datasets._table import UNNAMED, Table
 from objadapt.datasets._text import as_text
 from objadapt.datasets._words import listed
 
@@ -63,7 +63,8 @@ def _is_integer(value: object) -> bool:
 
 
 def _count_off(table: Table, count: int, ignored: Collection[int]) -> list[int]:
-    columns = [j for j in range(len(table.names)) if j not in ignored]
+    named = (j for j, name in enumerate(table.names) if not name.startswith(UNNAMED))
+    columns = [j for j in named if j not in ignored]
     if abs(count) > len(columns):
         raise ValueError(
             f"targets: {table.source} has {len(columns):,} columns, too few for {abs(count):,} "

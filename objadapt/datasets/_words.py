@@ -38,7 +38,7 @@ _PLAIN_NUMBER = re.compile(r"([+-]?)0*([0-9]+?)(?:\.([0-9]*?)0*)?")
 
 def fold(text: str) -> str:
     """Return `text` without the differences of letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def category_key(text: str) -> str:
@@ -53,6 +53,11 @@ def is_missing(text: str, *, among_numbers: bool = False) -> bool:
     """Tell whether `text` stands for no value."""
     word = text.strip().casefold()
     return word in _MISSING or (among_numbers and word in _MISSING_NUMBER)
+
+
+def is_id_name(name: str) -> bool:
+    """Tell whether a column's name is id, or ends like "user id" or "userId"."""
+    return re.search(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$", name) is not None
 
 
 def truth(text: str) -> int | None:

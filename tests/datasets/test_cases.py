@@ -17,7 +17,7 @@ EXPECTED = json.loads((CASES / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("zipped", [False, True])
-@pytest.mark.parametrize("name", [n for n in EXPECTED if n.endswith("arff")])
+@pytest.mark.parametrize("name", EXPECTED)
 def test_case_reads_as_expected(name, zipped, tmp_path):
     case, path = EXPECTED[name], CASES / name
     if zipped:

@@ -1,0 +1,123 @@
+"""The LIBSVM (svmlight) format, through scikit-learn's reader."""
+
+import io
+import re
+from typing import Any
+
+import numpy as np
+
+from objadapt.datasets import _limits
+from objadapt.datasets._table import Table
+from objadapt.datasets._words import shown
+
+_SIZES = re.compile(rb"[ \t]*([0-9]{1,18}) +([0-9]{1,18}) +([0-9]{1,18})[ \t]*\n")
+_SPACED_LABELS = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,[ \t]*+[0-9]++(?![0-9.]*:))++,?")
+_LABEL_LIST = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,|:)")  # several labels, or none
+_PART_BYTES = 1 << 21  # between two looks for Ctrl-C
+
+
+def read_libsvm(source: str, text: bytes, *, multilabel: bool = False) -> Table:
+    """Read the targets into the first columns, and name each feature by its index in the file.
+
+    A row has one number as its target, or, if any row has several or none, a list of labels.
+    """
+    from scipy import sparse
+
+    sizes = _SIZES.match(text)  # rows, features, labels: the extreme-classification files
+    if sizes:
+        _limits.check_columns(source, int(sizes[2]) + int(sizes[3]))
+        text = text[sizes.end() - 1 :]
+    multilabel = multilabel or bool(sizes or _LABEL_LIST.search(text))
+    if multilabel and re.search(rb",[ \t]|[ \t],", text):
+        text = _SPACED_LABELS.sub(lambda m: b"".join(m[0].split()).rstrip(b","), text)
+    X, y = _read_parts(source, text, multilabel)
+    if sizes and int(sizes[1]) != X.shape[0]:
+        raise ValueError(
+            f"{source}, line 1: it promises {int(sizes[1]):,} rows and has {X.shape[0]:,}; "
+            "is the file cut off?"
+        )
+    Y, names = _label_columns(y, sizes) if multilabel else (np.c_[y], ["target"])
+    first = 0 if sizes or not X.nnz or X.indices.min() == 0 else 1
+    X.resize((X.shape[0], max(X.shape[1], int(sizes[2]) if sizes else 0)))
+    _limits.check_columns(source, len(names) + X.shape[1] - first)
+    values = sparse.csr_array(sparse.hstack([sparse.csr_array(Y), X[:, first:]], "csr"))
+    values.eliminate_zeros()
+    features = list(map(str, range(first, X.shape[1])))
+    return Table(source, names + features, values, open_ended=True, targets=len(names))
+
+
+def _read_parts(source: str, text: bytes, multilabel: bool) -> tuple[Any, list[Any]]:
+    from scipy import sparse
+
+    blocks, targets, start = [], [], 0
+    while start < len(text):
+        stop = text.find(b"\n", start + _PART_BYTES) + 1 or len(text)
+        try:
+            X, y = _parse(text[start:stop], multilabel)
+        except ValueError:
+            raise _locate(source, text, start, stop, multilabel) from None
+        blocks.append(X)
+        targets.extend(y)
+        start = stop
+    if not targets:
+        raise ValueError(f"{source} has no rows")
+    width = max(block.shape[1] for block in blocks)
+    for block in blocks:
+        block.resize((block.shape[0], width))
+    X = sparse.vstack(blocks, "csr")
+    index = np.int32 if X.nnz < 2**31 else np.int64  # scikit-learn's solvers refuse 64 bits
+    return sparse.csr_array(
+        (X.data, X.indices.astype(index), X.indptr.astype(index)), X.shape
+    ), targets
+
+
+def _parse(text: bytes, multilabel: bool) -> tuple[Any, Any]:
+    from sklearn.datasets import load_svmlight_file
+
+    too_large = f"an index is above the limit of {_limits.MAX_COLUMNS:,} columns"
+    try:
+        X, y = load_svmlight_file(io.BytesIO(text), multilabel=multilabel, zero_based=True)
+    except OverflowError:
+        raise ValueError(too_large) from None
+    except (ValueError, IndexError) as error:
+        order = ", in rising order and each once" if "sorted" in str(error) else ""
+        raise ValueError(f"expected LABEL INDEX:VALUE INDEX:VALUE{order}") from None
+    labels = np.array([label for row in y for label in row]) if multilabel else y
+    if X.shape[1] > _limits.MAX_COLUMNS or (multilabel and (labels > _limits.MAX_COLUMNS).any()):
+        raise ValueError(too_large)
+    if np.isinf(X.data).any() or np.isinf(labels).any():
+        raise ValueError("a value is infinite")
+    if multilabel and not ((labels >= 0) & (labels == np.floor(labels))).all():
+        raise ValueError("in a file with lists of labels, each must be a whole number from 0")
+    return X, y
+
+
+def _locate(source: str, text: bytes, start: int, stop: int, multilabel: bool) -> ValueError:
+    """Find the first bad line by halving, since scikit-learn does not name it."""
+    lines, low, problem = text[start:stop].split(b"\n"), 0, None
+    high = len(lines)
+    while problem is None or high - low > 1:
+        middle = (low + high + 1) // 2 if high - low > 1 else high
+        try:
+            _parse(b"\n".join(lines[low:middle]), multilabel)
+            low, problem = middle, None
+        except ValueError as error:
+            high, problem = middle, error
+    number = text.count(b"\n", 0, start) + low + 1
+    return ValueError(
+        f"{source}, line {number}: {problem}; correct or remove {shown(lines[low].decode())}"
+    )
+
+
+def _label_columns(
+    rows: list[tuple[float, ...]], sizes: re.Match[bytes] | None
+) -> tuple[Any, list[str]]:
+    from scipy import sparse
+
+    distinct = [sorted(set(row)) for row in rows]
+    labels = np.array([label for row in distinct for label in row], np.int32)
+    first = 0 if sizes or not len(labels) or labels.min() == 0 else 1
+    count = max(int(labels.max(initial=first)) + 1, int(sizes[3]) if sizes else 0) - first
+    starts = np.cumsum([0, *map(len, distinct)]).astype(np.int32)
+    Y = sparse.csr_array((np.ones(len(labels)), labels - first, starts), (len(rows), count))
+    return Y, [f"label{first + j}" for j in range(count)]
