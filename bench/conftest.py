@@ -1,10 +1,18 @@
 """Each case is one job, timed once for objadapt and once for each peer."""
 
 import os
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_limits
+
+PEERS = ("numpy", "scipy", "scikit-learn", "lightgbm", "himalaya", "liac-arff", "pandas", "botorch")
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    installed = {package.name.lower(): package.version for package in distributions()}
+    machine_info["packages"] = {name: installed[name] for name in PEERS if name in installed}
 
 
 @pytest.fixture(scope="session")

@@ -183,9 +183,9 @@ class LinearThompson(_LinearSampler):
         Seeds the challengers.
     """
 
-    _PRIOR_LENGTH = 40.0  # of θ, in units of the judge's noise
-    _EXPLORATION = 0.7  # of the posterior's spread
-    _LAPSE = 0.0
+    _PRIOR_LENGTH = 25.0  # of θ, in units of the judge's noise
+    _EXPLORATION = 0.5  # of the posterior's spread; all of it costs more regret than it saves
+    _LAPSE = 0.02  # the share of answers taken to be slips
 
     def _reset(self) -> None:
         geometry = self.domain._geometry

@@ -1,0 +1,73 @@
+# Every target sets up what it needs in .venv. It takes Python 3.11 or newer and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd h))
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
+ifdef OBJADAPT_DATA
+override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
+export OBJADAPT_DATA
+endif
+
+.PHONY: build demo test test-checked sanitize lint docs bench bench-page wheel clean
+
+build: $(VENV)/.built
+
+demo: build
+	$(BIN)/objadapt demo
+
+test: build $(VENV)/.with-test
+	$(PYTEST)
+
+# The other kinds of build go to their own folders, and the tests run from there.
+test-checked: $(VENV)/.with-test
+	OBJADAPT_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib
+	cd build/checked/lib && PYTHONPATH=$$PWD $(PYTEST) $(CURDIR)/tests
+
+# Needs gcc. Python itself leaks by design, so leak reports are off.
+sanitize: $(VENV)/.with-test
+	OBJADAPT_BUILD=sanitize $(BIN)/python setup.py -q build --build-lib build/sanitize/lib
+	cd build/sanitize/lib && PYTHONPATH=$$PWD PYTHONMALLOC=malloc \
+	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+	    $(PYTEST) --capture=sys $(CURDIR)/tests
+
+lint: build $(VENV)/.with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint objadapt/_core/*.pyx objadapt/_core/*.pxd
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml objadapt._core
+
+docs: build $(VENV)/.with-dev
+	$(BIN)/mkdocs build --strict --quiet
+
+# The two variables pin OpenBLAS to old kernels on some machines, which would slow the peers.
+bench: build $(VENV)/.with-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench \
+	    --benchmark-json build/bench.json --benchmark-columns min,median,rounds
+
+bench-page:
+	$(BIN)/python bench/report.py build/bench.json > docs/benchmarks.md
+
+wheel: $(VENV)/.with-dev
+	rm -rf dist
+	$(BIN)/python -m build
+
+clean:
+	rm -rf build dist site *.egg-info objadapt/_core/*.so $(VENV)/.built
+
+$(VENV)/.tools: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q "setuptools>=77" "Cython>=3.1" scipy
+	$(BIN)/python -m pip install -q --no-build-isolation -e ".[plot]"
+	touch $@ $(VENV)/.built
+
+$(VENV)/.built: $(SOURCES) | $(VENV)/.tools
+	$(BIN)/python setup.py -q build_ext --inplace
+	touch $@
+
+$(VENV)/.with-%: $(VENV)/.tools
+	$(BIN)/python -m pip install -q --no-build-isolation -e ".[$*]"
+	touch $@

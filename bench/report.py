@@ -1,0 +1,74 @@
+"""Print the page of benchmarks from pytest-benchmark's JSON: python bench/report.py FILE."""
+
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+US = "objadapt"
+METHOD = """\
+# Benchmarks
+
+`make bench bench-page` writes this page. Set `OBJADAPT_DATA` for the cases on real data (see
+[Developing](developing.md)); a peer that is not installed, such as BoTorch, is left out.
+
+Each time is the median over the rounds of one run, on one thread unless the row says otherwise,
+called from Python with every input check on, from the portable build. Speed-up is the peer's time
+over ours. The peers' code is in `bench/`.
+
+Machine: {cpu}, {cores} cores. {versions}.
+"""
+
+
+def duration(seconds):
+    unit, size = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= s)
+    return f"{float(f'{seconds / (size or 1e-6):.3g}'):g} {unit}"
+
+
+def rows_of(job, cases):
+    """Yield (speed-up, cells) for each peer of one job."""
+    seconds = {who: case["stats"]["median"] / case["extra_info"]["per"] for who, case in cases.items()}
+    notes = {who: case["extra_info"].get("note") for who, case in cases.items()}
+
+    def cell(who):
+        return duration(seconds[who]) + (f" ({notes[who]})" if notes[who] else "")
+
+    if set(cases) == {US}:
+        yield None, [job, cell(US), "", "", ""]
+    for peer in cases:
+        if peer != US and US in cases:
+            ratio = seconds[peer] / seconds[US]
+            yield ratio, [job, cell(US), peer, cell(peer), f"{float(f'{ratio:.3g}'):g}×"]
+
+
+def table(title, rows):
+    lines = [f"## {title}", "", "| job | objadapt | peer | peer's time | speed-up |"]
+    lines.append("|---|--:|---|--:|--:|")
+    return "\n".join([*lines, *(f"| {' | '.join(cells)} |" for cells in rows), ""])
+
+
+def page(run):
+    areas = defaultdict(lambda: defaultdict(dict))
+    for case in run["benchmarks"]:
+        area = Path(case["fullname"].split("::")[0]).stem.removeprefix("test_")
+        areas[area][case["group"]][case["extra_info"]["who"]] = case
+    machine = run["machine_info"]
+    versions = {"Python": machine["python_version"], **machine["packages"]}
+    parts = [
+        METHOD.format(
+            cpu=machine["cpu"]["brand_raw"],
+            cores=machine["cpu"]["count"],
+            versions=", ".join(f"{name} {version}" for name, version in versions.items()),
+        )
+    ]
+    losses = []
+    for area, jobs in areas.items():
+        rows = [row for job, cases in jobs.items() for row in rows_of(job, cases)]
+        losses += [cells for ratio, cells in rows if ratio is not None and ratio < 1]
+        wins = [cells for ratio, cells in rows if ratio is None or ratio >= 1]
+        parts.append(table(area.replace("_", " ").capitalize(), wins))
+    return "\n".join([*parts, table("Where we lose", losses)])
+
+
+if __name__ == "__main__":
+    print(page(json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))), end="")

@@ -1,0 +1,132 @@
+"""One question and one answer, without the judge's time."""
+
+import time
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import objadapt as oa
+from dl2m_peer import NumpyDL2M
+from quality import judges
+
+
+class Stopwatch:
+    """A clock for pytest-benchmark that can leave out what happens between two calls."""
+
+    def __init__(self):
+        self.left_out = 0.0
+
+    def __call__(self):
+        return time.perf_counter() - self.left_out
+
+
+CLOCK = Stopwatch()
+pytestmark = pytest.mark.benchmark(timer=CLOCK)
+
+
+def round_seconds(sampler, k, rounds):
+    rng = np.random.default_rng(0)
+    truth, spent = np.ones(k) / k**0.5, 0.0
+    for _ in range(10):  # long moves bring θ to the ball's edge, where the projection works
+        sampler.tell(truth, -truth, 1)
+    for _ in range(rounds):
+        t0 = time.perf_counter()
+        a, b = sampler.ask()
+        t1 = time.perf_counter()
+        outcome = 1 if rng.random() < expit(100 * (a - b) @ truth) else -1
+        t2 = time.perf_counter()
+        sampler.tell(a, b, outcome)
+        spent += time.perf_counter() - t2 + t1 - t0
+    return spent
+
+
+def counting_only(job):
+    """Wrap `job`, which returns the seconds that count, so that CLOCK advances by just those."""
+
+    def run():
+        began = time.perf_counter()
+        counted = job()
+        CLOCK.left_out += time.perf_counter() - began - counted
+        return counted
+
+    return run
+
+
+@pytest.mark.parametrize(("k", "rounds"), [(10, 2000), (100, 500), (400, 50)])
+@pytest.mark.parametrize("who", ["objadapt", "NumPy"])
+def test_dl2m(race, who, k, rounds):
+    def job():
+        ours = who == "objadapt"
+        sampler = oa.DL2M(oa.Sphere(k), c=0.1, random_state=0) if ours else NumpyDL2M(k, 0.1)
+        return round_seconds(sampler, k, rounds)
+
+    assert race(f"DL2M ask + tell, K = {k}", who, counting_only(job), rounds=5, per=rounds) > 0
+
+
+def tuner_seconds(first, last):
+    """The time of `tell` plus the next `ask`, summed over answers `first` to `last`."""
+    judge, spent = judges.quadratic(5, 0), 0.0
+    tuner = oa.Tuner(judge.domain, random_state=0)
+    duel = tuner.ask()
+    for answer in range(1, last + 1):
+        winner = "a" if judge(duel.a.weights, duel.b.weights) > 0 else "b"
+        began = time.perf_counter()
+        tuner.tell(duel, winner)
+        duel = tuner.ask()
+        spent += (time.perf_counter() - began) * (answer >= first)
+    return spent
+
+
+def botorch_seconds(first, last):
+    """PairwiseGP refitted to the same duels, and EUBO against the incumbent."""
+    pytest.importorskip("botorch")
+    import torch
+    from botorch.acquisition.preference import AnalyticExpectedUtilityOfBestOption
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import PairwiseGP, PairwiseLaplaceMarginalLogLikelihood
+    from botorch.optim import optimize_acqf
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    judge, spent = judges.quadratic(5, 0), 0.0
+    sampler = oa.PreferenceGP(judge.domain, random_state=0)
+    arms, comparisons = {}, []
+    for answer in range(1, last + 1):
+        a, b = sampler.ask()
+        sampler.tell(a, b, outcome := judge(a, b))
+        comparisons.append([arms.setdefault(tuple(w / 2), len(arms)) for w in (a, b)][::outcome])
+        if answer >= first:
+            began = time.perf_counter()
+            X = torch.tensor(list(arms), dtype=torch.float64)
+            model = PairwiseGP(X, torch.tensor(comparisons))
+            fit_gpytorch_mll(PairwiseLaplaceMarginalLogLikelihood(model.likelihood, model))
+            best = X[model.posterior(X).mean.argmax()][None]
+            gain = AnalyticExpectedUtilityOfBestOption(pref_model=model, previous_winner=best)
+            cube = torch.tensor([[0.0] * 5, [1.0] * 5], dtype=torch.float64)
+            optimize_acqf(gain, cube, q=1, num_restarts=3, raw_samples=512)
+            spent += time.perf_counter() - began
+    return spent
+
+
+@pytest.mark.parametrize("who", ["objadapt", "BoTorch"])
+def test_tuner_step(race, who):
+    seconds, rounds = (tuner_seconds, 9) if who == "objadapt" else (botorch_seconds, 3)
+    job = "Tuner tell + ask with PreferenceGP, K = 5, answers 36 to 45"
+    assert race(job, who, counting_only(lambda: seconds(36, 45)), rounds=rounds, per=10) > 0
+
+
+def test_tuner_step_after_500_answers(race):
+    judge = judges.quadratic(5, 0)
+    tuner = oa.Tuner(judge.domain, random_state=0)
+    arms = [tuner.add(w) for w in judge.domain.sample(np.random.default_rng(0), 500)]
+
+    def answer(duel):
+        tuner.tell(duel, "a" if judge(duel.a.weights, duel.b.weights) > 0 else "b")
+
+    for pair in zip(arms[1:], arms, strict=False):
+        answer(tuner.ask(pair=pair))
+    answer(tuner.ask())
+    job = "Tuner tell + ask with PreferenceGP, K = 5, 500 answers"
+    race(job, "objadapt", lambda: answer(tuner.ask()), rounds=3)
+    assert len(tuner.history) > 500
