@@ -3,6 +3,8 @@
 `terms` has a row for each loss in the sum: its kind, its parameter and its weight.
 """
 
+from libc.stdint cimport uint8_t
+
 from objadapt._core.simd cimport dot
 
 
@@ -19,6 +21,7 @@ cdef extern from "losses.h" nogil:
                         const double* f, double* out, Py_ssize_t n)
     void oa_loss_gradients(const double* terms, Py_ssize_t n_terms, const double* y,
                            const double* f, double* out, Py_ssize_t n)
+    void oa_move(const double* f, double step, const double* h, double* out, Py_ssize_t n)
 
 
 SQUARED = OA_SQUARED
@@ -64,3 +67,35 @@ def gradients(const double[:, ::1] terms not None, const double[::1] y not None,
                 &terms[0, 0], terms.shape[0], &y[at], &f[at], &out[at], min(BLOCK, n - at)
             )
             at += BLOCK
+
+
+def slopes(const double[:, ::1] terms not None, const double[::1] y not None,
+           const double[::1] f not None, const double[::1] direction not None,
+           const double[::1] weighted not None, const Py_ssize_t[::1] starts not None,
+           const double[::1] steps not None, const uint8_t[::1] wanted not None,
+           double[::1] out not None):
+    """Write Σ weighted · loss′(y, f + step · direction) for each wanted segment of the entries.
+
+    Segment s runs from ``starts[s]`` to ``starts[s + 1]``, and has a step of its own.
+    """
+    cdef Py_ssize_t s, at, size, n = y.shape[0], n_segments = steps.shape[0]
+    cdef double moved[BLOCK]
+    cdef double gradient[BLOCK]
+    cdef double step
+    check(terms, n, f.shape[0], direction.shape[0])
+    if weighted.shape[0] != n or not (
+        starts.shape[0] - 1 == wanted.shape[0] == out.shape[0] == n_segments
+    ):
+        raise ValueError("the arrays must match the entries and the segments")
+    for s in range(n_segments):
+        if not 0 <= starts[s] <= starts[s + 1] <= n:
+            raise ValueError("a segment is out of range")
+    with nogil:
+        for s in range(n_segments):
+            out[s], at, step = 0, starts[s], steps[s]
+            while wanted[s] and at < starts[s + 1]:
+                size = min(BLOCK, starts[s + 1] - at)
+                oa_move(&f[at], step, &direction[at], moved, size)
+                oa_loss_gradients(&terms[0, 0], terms.shape[0], &y[at], moved, gradient, size)
+                out[s] += dot(&weighted[at], gradient, size)
+                at += size

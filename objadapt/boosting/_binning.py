@@ -1,0 +1,116 @@
+"""Features as bin numbers, worked out once for all the trees."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from objadapt._core import binning
+from objadapt._core.tree_growth import PANEL
+from objadapt._utils.parallel import Workers
+from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.boosting._weak import Features, slices
+
+_SAMPLE = 200_000  # rows enough to place 255 quantiles
+_SLICE = 2**20  # values to a call of a kernel
+_SPARSE_BELOW = 0.15  # the share of non-zeros under which skipping the zeros pays
+
+
+@dataclass
+class Bins:
+    """Column ``columns[j]`` of X has the bins with upper limits ``edges[offsets[j]:offsets[j+1]]``."""
+
+    columns: IndexArray
+    edges: FloatArray
+    offsets: IndexArray
+
+
+@dataclass
+class DenseBins(Bins):
+    """Each value's bin, twice: histograms read whole rows, and a split reads one column."""
+
+    sparse: ClassVar[bool] = False
+    by_row: NDArray[np.uint8]
+    by_column: NDArray[np.uint8]
+
+
+@dataclass
+class SparseBins(Bins):
+    """The bins of the stored entries, in CSR order, and the bin of each feature's zeros."""
+
+    sparse: ClassVar[bool] = True
+    indptr: IndexArray
+    entries: NDArray[np.int32]
+    zero_bins: NDArray[np.int32]
+
+
+def bin_features(
+    X: Features, weight: FloatArray, min_weight: float, max_bins: int, workers: Workers
+) -> Bins:
+    """Bin `X`. The two layouts give the same trees, so the choice is one of speed and memory."""
+    if not sparse.issparse(X):
+        glance = X[:: max(len(X) // 1000, 1)]
+        if np.count_nonzero(glance) >= _SPARSE_BELOW * glance.size:
+            return _bin_dense(X, max_bins, workers)
+        X = sparse.csr_array(X)
+    # A column with too few entries to fill a leaf can never be split; text has thousands.
+    mass = np.bincount(X.indices, np.repeat(weight, np.diff(X.indptr)), X.shape[1])
+    columns = np.flatnonzero(mass >= 0.999 * min_weight)
+    if not len(columns):
+        return _bin_dense(np.zeros((X.shape[0], 1)), max_bins, workers)
+    return _bin_sparse(X[:, columns], columns, max_bins)
+
+
+def _sample(n_rows: int) -> slice | IndexArray:
+    """Choose the rows that place the edges; the same ones whatever `random_state` is."""
+    if n_rows <= _SAMPLE:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE, replace=False))
+
+
+def _joined(found: list[tuple[FloatArray, IndexArray]]) -> tuple[FloatArray, IndexArray]:
+    edges, sizes = zip(*found, strict=True)
+    return np.concatenate(edges), np.concatenate([[0], *sizes]).cumsum(dtype=np.intp)
+
+
+def _bin_dense(X: FloatArray, max_bins: int, workers: Workers) -> DenseBins:
+    n, d = X.shape
+    sample, n_sampled = _sample(n), min(n, _SAMPLE)
+
+    def find_edges(features: slice) -> tuple[FloatArray, IndexArray]:
+        values = X[sample, features].T.copy()
+        values.sort()
+        starts = np.arange(len(values) + 1, dtype=np.intp) * n_sampled
+        return binning.find_edges(values.ravel(), starts, n_sampled, max_bins)
+
+    edges, offsets = _joined(workers.map(find_edges, slices(d, _SLICE / n_sampled)))
+    by_row, by_column = np.zeros((n, d + -d % PANEL), np.uint8), np.empty((d, n), np.uint8)
+    workers.map(
+        lambda rows: binning.code_dense(
+            X, edges, offsets, by_row, by_column, rows.start, rows.stop
+        ),
+        slices(n, _SLICE / d),
+    )
+    return DenseBins(np.arange(d), edges, offsets, by_row, by_column)
+
+
+def _bin_sparse(X: Features, columns: IndexArray, max_bins: int) -> SparseBins:
+    n, d = X.shape
+    X.sort_indices()
+    sampled = X[_sample(n)].tocsc()
+    found = []
+    for features in slices(d, _SLICE * d / max(sampled.nnz, 1)):
+        part = sampled[:, features]
+        starts = part.indptr.astype(np.intp)
+        order = np.lexsort((part.data, np.repeat(np.arange(part.shape[1]), np.diff(starts))))
+        found.append(binning.find_edges(part.data[order], starts, part.shape[0], max_bins))
+    edges, offsets = _joined(found)
+    entries = [
+        binning.code_entries(X.data[part], X.indices[part].astype(np.intp), edges, offsets)
+        for part in slices(X.nnz, 4 * _SLICE)
+    ]
+    zero_bins = binning.code_entries(np.zeros(d), np.arange(d, dtype=np.intp), edges, offsets)
+    indptr = X.indptr.astype(np.intp)
+    return SparseBins(columns, edges, offsets, indptr, np.concatenate(entries), zero_bins)

@@ -1,0 +1,68 @@
+"""Fitted trees, as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from objadapt._core.tree_predict import Predictor
+from objadapt._utils.parallel import Workers
+from objadapt._utils.state import storable
+from objadapt._utils.validation import FloatArray
+from objadapt.boosting._weak import Features, slices
+
+_SLICE = 2**20  # rows times trees in one call of the kernel, and values made dense at a time
+
+
+@storable("Forest")
+@dataclass(eq=False, repr=False)
+class Forest:
+    """A sum of trees, laid out as `Predictor` describes; `values` is (n_leaves, n_outputs)."""
+
+    roots: NDArray[np.int32]
+    feature: NDArray[np.int32]
+    threshold: FloatArray
+    nan_left: NDArray[np.uint8]
+    child: NDArray[np.int32]
+    values: FloatArray
+
+    def scores(self, X: Features, workers: Workers) -> FloatArray:
+        """Return the sum of the trees on `X`."""
+        feature, is_sparse = self.feature, sparse.issparse(X)
+        if is_sparse:  # keep only the columns that some tree reads
+            used = np.unique(feature.clip(min=0))
+            X = X[:, used]
+            feature = np.where(feature < 0, -1, used.searchsorted(feature)).astype(np.int32)
+        predictor = Predictor(
+            self.roots, feature, self.threshold, self.nan_left, self.child, self.values, X.shape[1]
+        )
+        out = np.zeros((X.shape[0], self.values.shape[1]))
+        workers.map(
+            lambda rows: predictor.add(X[rows].toarray() if is_sparse else X[rows], out[rows]),
+            slices(len(out), _SLICE / max(len(self.roots), X.shape[1])),
+        )
+        return out.T
+
+    def scaled(self, factors: FloatArray) -> Self:
+        """Multiply the leaves by `factors`, of shape (n_outputs, 1) or (n_outputs, n_leaves)."""
+        return replace(self, values=np.ascontiguousarray(self.values * factors.T))
+
+    @classmethod
+    def total(cls, terms: Sequence[Self]) -> Self:
+        """Return the trees of all the `terms` as one forest."""
+        roots, child, n_nodes, n_leaves = [], [], 0, 0
+        for term in terms:
+            roots.append(term.roots + n_nodes)
+            child.append(term.child + np.where(term.feature < 0, n_leaves, n_nodes))
+            n_nodes, n_leaves = n_nodes + len(term.feature), n_leaves + len(term.values)
+        return cls(
+            roots=np.concatenate(roots, dtype=np.int32),
+            feature=np.concatenate([term.feature for term in terms]),
+            threshold=np.concatenate([term.threshold for term in terms]),
+            nan_left=np.concatenate([term.nan_left for term in terms]),
+            child=np.concatenate(child, dtype=np.int32),
+            values=np.concatenate([term.values for term in terms]),
+        )

@@ -1,0 +1,81 @@
+"""The α of Eq. 8: the best mix of models that are already fitted, plus a constant.
+
+Each step takes the direction that is best for least squares on the residual, and then searches
+the true objective along it. Models of one target are nearly collinear; this does not mind.
+"""
+
+import numpy as np
+
+from objadapt._utils.validation import FloatArray
+from objadapt.boosting._objective import Objective
+
+_MAX_STEPS = 50
+_TOLERANCE = 3e-4  # of the objective; the rounds that follow gain more than that
+
+
+def best_mix(
+    objective: Objective, models: FloatArray, *, free: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return α and a column c that minimise the objective at Σ αᵢ·models[i] + c.
+
+    Unless it is `free`, α is a convex combination of the models and of f⁰ = 0. Flexible models
+    fit their training rows too well to be trusted with any more than that.
+    """
+    share = objective.row_weight / objective.total_weight
+    models = np.concatenate([np.zeros((1, *objective.y.shape)), models])
+    means = models @ share
+    centred = (models - means[..., None]).reshape(len(models), -1)
+    weighted = (centred.reshape(models.shape) * share).reshape(centred.shape)
+    gram = weighted @ centred.T
+
+    values = [objective.value(model) for model in models]
+    first = int(np.argmin(values))
+    alpha, level = np.eye(len(models))[first], means[first][:, None].copy()
+    F, value = models[first].copy(), values[first]
+    for _ in range(_MAX_STEPS):
+        level += _shift(objective, F, share, tolerance=1e-2 if len(models) > 1 else 1e-12)
+        pull = weighted @ objective.residual(F).ravel()
+        move, limit = (_free_move(gram, pull), np.inf) if free else _trade(gram, pull, alpha)
+        if move.any():
+            H = (move @ centred).reshape(F.shape)
+            step = objective.best_step(F, H, 1 / objective.scale, limit)
+            alpha = alpha + step * move
+            F += step * H
+        value, before = objective.value(F), value
+        if before - value <= _TOLERANCE * abs(value):
+            break
+    alpha = alpha if free else alpha.clip(min=0)
+    return alpha[1:], level - (alpha @ means)[:, None]
+
+
+def best_constant_value(objective: Objective) -> float:
+    """Return the objective at its best constant prediction."""
+    _, constant = best_mix(objective, np.empty((0, *objective.y.shape)), free=False)
+    return objective.value(np.zeros(objective.y.shape) + constant)
+
+
+def _shift(objective: Objective, F: FloatArray, share: FloatArray, tolerance: float) -> FloatArray:
+    """Add the best constant to `F`, in place, and return it."""
+    pull = objective.residual(F) @ share[:, None]
+    shift = pull * objective.best_output_steps(F, pull.repeat(F.shape[1], axis=1), tolerance)
+    F += shift
+    return shift
+
+
+def _free_move(gram: FloatArray, pull: FloatArray) -> FloatArray:
+    unit = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+    return unit * np.linalg.lstsq(gram * np.outer(unit, unit), unit * pull, rcond=1e-10)[0]
+
+
+def _trade(gram: FloatArray, pull: FloatArray, alpha: FloatArray) -> tuple[FloatArray, float]:
+    """Return the most promising transfer from one model to another, and the longest step of it."""
+    slope = np.where(alpha > 1e-12, pull[:, None] - pull, 0).clip(min=0)
+    size = gram.diagonal()[:, None] + gram.diagonal()
+    distance = size - 2 * gram
+    amount = slope / np.where(distance > 1e-13 * size, distance, np.inf)
+    taker, giver = divmod(int((amount * slope).argmax()), len(alpha))
+    move = np.zeros(len(alpha))
+    if not amount[taker, giver]:
+        return move, 0.0
+    move[taker], move[giver] = amount[taker, giver], -amount[taker, giver]
+    return move, alpha[giver] / amount[taker, giver]

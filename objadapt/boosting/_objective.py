@@ -1,0 +1,183 @@
+"""The weighted sum of the losses on fixed targets: its value, its residual and line searches."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from objadapt._core import losses as kernel
+from objadapt._core.line_search import LineSearches
+from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.losses import Loss, PointwiseLoss
+from objadapt.losses._pointwise import CompiledLoss
+
+
+class Objective:
+    """L_w(F) = Σ weights · losses, for `y` of shape (n_outputs, n_rows) and positive row weights.
+
+    The compiled losses are evaluated together, in one pass. The others get `y` and the scores as
+    the user would write them: a row for each row, and 1-D if `flat`.
+    """
+
+    def __init__(
+        self,
+        losses: Sequence[Loss],
+        weights: Sequence[float] | FloatArray,
+        y: FloatArray,
+        row_weight: FloatArray,
+        flat: bool,
+    ) -> None:
+        self.y, self.row_weight, self.flat = y, row_weight, flat
+        self.total_weight = float(row_weight.sum())
+        self.active = [(loss, float(w)) for loss, w in zip(losses, weights, strict=True) if w]
+        self.scale = sum(w for _, w in self.active)
+        self.terms = np.array([[*loss._term(), w] for loss, w in self.active if _compiled(loss)])
+        self.others = [(loss, w) for loss, w in self.active if not _compiled(loss)]
+        self.pointwise = all(_pointwise(loss) for loss, _ in self.active)
+
+    def is_only(self, kind: int) -> bool:
+        """Tell whether every loss in the sum is the compiled one of this kind."""
+        return not self.others and bool((self.terms[:, 0] == kind).all())
+
+    def reordered(self, order: IndexArray) -> Self:
+        """Return the same objective with its rows in another order."""
+        other = copy(self)
+        other.y, other.row_weight = self.y.take(order, axis=1), self.row_weight.take(order)
+        return other
+
+    def value(self, F: FloatArray) -> float:
+        """Return L_w(F), averaged over the rows."""
+        total = 0.0
+        if len(self.terms):
+            total = (self._compiled(kernel.values, F) @ self.row_weight).sum() / self.total_weight
+        for loss, w in self.others:
+            total += w * self._value_of(loss, F)
+        if not np.isfinite(total):
+            self._blame("value", lambda loss: self._value_of(loss, F))
+        return float(total)
+
+    def residual(self, F: FloatArray) -> FloatArray:
+        """Return −∇L_w(F), for the loss summed over the rows, without the rows' weights."""
+        R = self._compiled(kernel.gradients, F, sign=-1) if len(self.terms) else np.zeros(F.shape)
+        for loss, w in self.others:
+            R -= w * self._gradient_of(loss, F)
+        if self.others and not np.isfinite(R).all():
+            self._blame("gradient", lambda loss: self._gradient_of(loss, F))
+        return R
+
+    def best_steps(
+        self,
+        F: FloatArray,
+        H: FloatArray,
+        starts: IndexArray,
+        guess: ArrayLike,
+        *,
+        limit: ArrayLike = np.inf,
+        curvature: FloatArray | None = None,
+        tolerance: float = 1e-2,
+    ) -> FloatArray:
+        """Return the steps t from 0 to `limit` that minimise the summed L_w(F + tH) + ½·curvature·t².
+
+        `starts` cuts the flattened scores into segments, each with its own step. There can be
+        more than one only if the objective is pointwise.
+        """
+        n = len(starts) - 1
+        flat = (self.y.ravel(), F.ravel(), H.ravel(), (H * self.row_weight).ravel())
+
+        def slopes(steps: FloatArray, wanted: Any) -> FloatArray:
+            out = np.zeros(n)
+            if len(self.terms):
+                kernel.slopes(self.terms, *flat, starts, steps, wanted, out)
+            if self.others:
+                out += self._other_slopes(F, H, starts, steps)
+            return out if curvature is None else out + curvature * steps
+
+        first = slopes(np.zeros(n), np.ones(n, np.uint8))
+        searches = LineSearches(first, np.full(n, guess), np.full(n, limit), tolerance)
+        while searches.update(slopes(searches.steps, searches.wanted)):
+            pass
+        return searches.steps
+
+    def best_step(self, F: FloatArray, H: FloatArray, guess: float, limit: float = np.inf) -> float:
+        """Return the one step along `H` that is best for all the entries together."""
+        return float(self.best_steps(F, H, np.array([0, F.size], np.intp), guess, limit=limit)[0])
+
+    def best_output_steps(
+        self, F: FloatArray, H: FloatArray, tolerance: float = 1e-3
+    ) -> FloatArray:
+        """Return a column of steps along `H`: one for each output, if they can be told apart."""
+        starts = np.arange(0, F.size + 1, F.shape[1] if self.pointwise else F.size, np.intp)
+        steps = self.best_steps(F, H, starts, 1 / self.scale, tolerance=tolerance)
+        return np.full(len(F), steps)[:, None]
+
+    def _other_slopes(
+        self, F: FloatArray, H: FloatArray, starts: IndexArray, steps: FloatArray
+    ) -> FloatArray:
+        with np.errstate(all="ignore"):  # a trial may overshoot the range of a loss
+            moved = F + steps.repeat(np.diff(starts)).reshape(F.shape) * H
+            gradient = sum(w * self._gradient_of(loss, moved) for loss, w in self.others)
+            return np.add.reduceat((gradient * H * self.row_weight).ravel(), starts[:-1])
+
+    def _compiled(self, function: Callable[..., None], F: FloatArray, sign: int = 1) -> FloatArray:
+        out = np.empty(F.shape)
+        terms = self.terms if sign > 0 else self.terms * (1, 1, -1)
+        function(terms, self.y.ravel(), F.ravel(), out.reshape(-1))
+        return out
+
+    def _as_given(self, *arrays: FloatArray) -> list[FloatArray]:
+        views = [array[0] if self.flat else array.T for array in arrays]
+        for view in views:
+            view.flags.writeable = False
+        return views
+
+    def _value_of(self, loss: Any, F: FloatArray) -> float:
+        y, f = self._as_given(self.y, F)
+        if _pointwise(loss):
+            values = _one_each(loss, "entry_values", loss.entry_values(y, f), f)
+            return (values @ self.row_weight).sum() / self.total_weight
+        value = loss.value(y, f, self.row_weight)
+        if np.ndim(value) != 0 or value is None:
+            raise ValueError(f"value of the loss {loss!r} must return one number")
+        return value
+
+    def _gradient_of(self, loss: Any, F: FloatArray) -> FloatArray:
+        y, f = self._as_given(self.y, F)
+        if _pointwise(loss):
+            return _one_each(loss, "entry_gradients", loss.entry_gradients(y, f), f)
+        gradient = _one_each(loss, "gradient", loss.gradient(y, f, self.row_weight), f)
+        return gradient * (self.total_weight / self.row_weight)
+
+    def _blame(self, what: str, evaluate: Callable[[Loss], Any]) -> NoReturn:
+        with np.errstate(all="ignore"):
+            guilty = [loss for loss, _ in self.active if not np.isfinite(evaluate(loss)).all()]
+        subject = f"the loss {guilty[0]!r}" if guilty else "the weighted sum of the losses"
+        raise ValueError(
+            f"{subject} returned a NaN or infinite {what}; check that it is defined for every "
+            "score, that y and the weights are not huge, and that a float step is small enough"
+        )
+
+
+def _inherits(loss: Loss, base: type, *methods: str) -> bool:
+    return isinstance(loss, base) and all(
+        getattr(type(loss), name) is getattr(base, name) for name in methods
+    )
+
+
+def _pointwise(loss: Loss) -> bool:
+    return _inherits(loss, PointwiseLoss, "value", "gradient")
+
+
+def _compiled(loss: Any) -> bool:
+    """Tell whether the kernel can stand in for `loss`, which may be a user's subclass."""
+    return _pointwise(loss) and _inherits(loss, CompiledLoss, "entry_values", "entry_gradients")
+
+
+def _one_each(loss: Loss, method: str, result: Any, f: FloatArray) -> FloatArray:
+    if np.shape(result) != f.shape:
+        raise ValueError(
+            f"{method} of the loss {loss!r} returned shape {np.shape(result)}; it must return one "
+            f"number for each score, shape {f.shape}"
+        )
+    return np.asarray(result, np.float64).reshape(len(f), -1).T

@@ -1,0 +1,84 @@
+"""The tree learner: one histogram tree for all the outputs."""
+
+import numpy as np
+
+from objadapt._core.tree_growth import PANEL, Grower
+from objadapt._utils.parallel import Workers
+from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.boosting._binning import bin_features
+from objadapt.boosting._forest import Forest
+from objadapt.boosting._weak import Features, Leaves, WeakFit
+
+_THREADS_FROM = 200_000  # additions in a scan; below that, waking a thread costs more
+_SLICE = 200_000_000  # additions in one call of the kernel, at most
+
+
+class TreeLearner:
+    """Depth-limited trees whose leaves hold the sum of their residuals over (weight + alpha)."""
+
+    def __init__(
+        self,
+        X: Features,
+        weight: FloatArray,
+        workers: Workers,
+        *,
+        alpha: float,
+        max_depth: int | None,
+        min_samples_leaf: int,
+        max_bins: int,
+    ) -> None:
+        self.weight, self.alpha = weight, alpha
+        self.max_depth = min(max_depth or len(weight), len(weight))
+        # Weights count as repeats, but small ones, such as shares, must still be able to fill a leaf.
+        self.min_weight = min_samples_leaf * min(weight.mean(), 1) * (1 - 1e-9)
+        self.bins = bin_features(X, weight, self.min_weight, max_bins, workers)
+        self.values_a_row = getattr(X, "nnz", X.size) / len(weight)
+
+    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+        """Grow a tree on `residual`."""
+        cost_a_row = self.values_a_row * (1 + len(residual) // 2)
+        parts = self._parts(max(workers.n_threads, int(cost_a_row * len(self.weight) / _SLICE)))
+        each_part = range(len(parts) - 1)
+        grower = Grower(
+            self.bins, residual, self.weight, parts, self.max_depth, self.min_weight, self.alpha
+        )
+        while n_rows := grower.advance():
+            if n_rows * cost_a_row >= _THREADS_FROM:
+                workers.map(grower.scan, each_part)
+            else:
+                for part in each_part:
+                    grower.scan(part)
+        return self._weak_fit(*grower.result())
+
+    def _parts(self, n_parts: int) -> IndexArray:
+        """Share out the features in whole panels."""
+        d = len(self.bins.columns)
+        panels = -(-d // PANEL)
+        n_parts = min(n_parts, panels)
+        return np.array(
+            [part * panels // n_parts * PANEL for part in range(n_parts)] + [d], np.intp
+        )
+
+    def _weak_fit(self, nodes: IndexArray, values: FloatArray, order: IndexArray) -> WeakFit:
+        feature, last_bin, nan_left, child, start = nodes.T
+        is_leaf = feature < 0
+        leaves = np.flatnonzero(is_leaf)
+        leaves = leaves[start[leaves].argsort()]
+        child[leaves] = np.arange(len(leaves))
+        tree = Forest(
+            roots=np.zeros(1, np.int32),
+            feature=np.where(is_leaf, -1, self.bins.columns[feature]).astype(np.int32),
+            threshold=self.bins.edges[self.bins.offsets[feature] + last_bin],
+            nan_left=nan_left.astype(np.uint8),
+            child=child.astype(np.int32),
+            values=values[leaves],
+        )
+        rows = Leaves(order.astype(np.intp), np.append(start[leaves], len(order)))
+        return WeakFit(tree, spread(tree.values.T, rows), rows)
+
+
+def spread(values: FloatArray, leaves: Leaves) -> FloatArray:
+    """Give each row the values, of shape (n_outputs, n_leaves), of its leaf."""
+    leaf = np.empty_like(leaves.order)
+    leaf[leaves.order] = np.arange(values.shape[1]).repeat(np.diff(leaves.starts))
+    return values.take(leaf, axis=1)

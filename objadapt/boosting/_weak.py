@@ -1,0 +1,60 @@
+"""What boosting asks of a weak learner and of its hypotheses.
+
+Throughout this package, targets, scores and residuals have shape (n_outputs, n_rows), so that each
+output is contiguous. Features are a C-ordered float64 array or a canonical CSR array.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from objadapt._utils.parallel import Workers
+from objadapt._utils.validation import FloatArray, IndexArray
+
+Features: TypeAlias = Any
+
+
+class Hypothesis(Protocol):
+    """A fitted function of the features. It never changes, so models can share it."""
+
+    def scores(self, X: Features, workers: Workers) -> FloatArray:
+        """Return its values on checked features."""
+
+    def scaled(self, factors: FloatArray) -> Self:
+        """Return it multiplied by a column of factors, one for each output."""
+
+    @classmethod
+    def total(cls, terms: Sequence[Self]) -> Self:
+        """Return the sum of `terms` as one hypothesis."""
+
+
+class Leaves(NamedTuple):
+    """Leaf l of a tree holds the rows ``order[starts[l]:starts[l + 1]]``."""
+
+    order: IndexArray
+    starts: IndexArray
+
+
+class WeakFit(NamedTuple):
+    """A hypothesis and its values on the training rows.
+
+    A tree also gives its leaves, and its `scaled` takes a factor for each output and leaf.
+    """
+
+    hypothesis: Hypothesis
+    values: FloatArray
+    leaves: Leaves | None = None
+
+
+class Learner(Protocol):
+    """Prepared training features. `fit` changes nothing, so models and threads can share it."""
+
+    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+        """Fit `residual` by weighted least squares."""
+
+
+def slices(length: int, size: float) -> list[slice]:
+    """Cut ``range(length)`` into pieces of work, between which Ctrl-C is answered."""
+    step = max(int(size), 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
