@@ -39,7 +39,7 @@ class Learner:
         if adapt != "auto" and adapt not in modes:
             raise ValueError(
                 f"adapt={adapt!r} is not supported by {type(core).__name__} on this domain; "
-                f"use {' or '.join(map(repr, modes))}"
+                f"use {' or '.join(map(repr, dict.fromkeys(modes)))}"
             )
         self.mode = modes[0] if adapt == "auto" else adapt
 

@@ -18,8 +18,8 @@ class Adaptable(Protocol):
     Attributes
     ----------
     adapt_modes : tuple of str
-        The modes that `weight_trainer` supports besides "refit", fastest first: any of "warm" and
-        "boost".
+        The modes that `weight_trainer` supports, fastest first: any of "warm", "boost" and
+        "refit". The last is always supported, and need not be listed.
     """
 
     adapt_modes: tuple[str, ...]

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from objadapt import bandits
 from objadapt._utils import state
 from objadapt._utils.validation import Seed, as_generator, draw_seed
-from objadapt.bandits import Sampler
+from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
 from objadapt.domains import Domain
 
-SAMPLERS = {
-    "gp": "PreferenceGP",
-    "dl2m": "DL2M",
-    "linear": "LinearThompson",
-    "random": "RandomChallenger",
+SAMPLERS: dict[str, type[Sampler]] = {
+    "gp": PreferenceGP,
+    "dl2m": DL2M,
+    "linear": LinearThompson,
+    "random": RandomChallenger,
 }
 
 
@@ -40,21 +39,14 @@ class Setup:
         """Check the arguments of `Tuner`."""
         check_domain(domain)
         check_sampler(sampler, domain)
-        settings: dict[str, Any] = {}
-        name, custom, first = sampler, None, domain.center
-        if isinstance(sampler, Sampler):
-            kind, first = type(sampler), sampler.start
-            name = next((k for k, v in SAMPLERS.items() if getattr(bandits, v, None) is kind), None)
-            if name is None:
-                name, custom = kind.__qualname__, sampler.fresh()
-            else:
-                settings = sampler._settings()
-            if random_state is None:
-                random_state = sampler.seed
-        if start is not None:
-            first = domain.checked(start, "start")
-        seed = draw_seed(as_generator(random_state))
-        return cls(domain, name, settings, first.tolist(), seed, custom)
+        if isinstance(sampler, str):
+            sampler = SAMPLERS[sampler](domain)
+        first = (sampler.start if start is None else domain.checked(start, "start")).tolist()
+        seed = sampler.seed if random_state is None else draw_seed(as_generator(random_state))
+        for name, kind in SAMPLERS.items():
+            if type(sampler) is kind:
+                return cls(domain, name, sampler._settings(), first, seed)
+        return cls(domain, type(sampler).__name__, {}, first, seed, sampler.fresh())
 
     @classmethod
     def from_json(cls, data: Any, custom: Sampler | None = None) -> Self:
@@ -92,7 +84,7 @@ class Setup:
                 f"the study uses the sampler {self.sampler}, which is not part of this objadapt; "
                 "reopen it with Tuner(domain, sampler=<an instance of it>, path=path)"
             )
-        kind = getattr(bandits, SAMPLERS[self.sampler])
+        kind = SAMPLERS[self.sampler]
         return kind(self.domain, start=self.start, random_state=self.seed, **self.settings)
 
     def check_request(self, wanted: "Setup", path: Path, start: Any, random_state: Seed) -> None:
@@ -100,7 +92,7 @@ class Setup:
         for argument, stored, given in (
             ("domain", self.domain, wanted.domain),
             ("sampler", self.sampler, wanted.sampler),
-            ("sampler", self.settings, wanted.settings),
+            ("sampler settings", self.settings, wanted.settings),
             ("start", self.start, self.start if start is None else wanted.start),
         ):
             if stored != given:

@@ -31,6 +31,7 @@ class Transaction:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.last_row: tuple[Any, ...] | None = None  # of those appended
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         """Run a statement. The waiting for locks happens here, where Ctrl-C can end it."""
@@ -48,6 +49,7 @@ class Transaction:
         for kind, data in events:
             row = (now, kind, json.dumps(data, allow_nan=False))
             self.run("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", *row)
+            self.last_row = (*self.run("SELECT last_insert_rowid()")[0], *row)
 
 
 class Store:
@@ -57,7 +59,7 @@ class Store:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"path must be a string or a Path; got {path!r}")
         self.path = Path(os.fsdecode(path)).absolute()
-        self._last_row: tuple[Any, ...] | None = None
+        self._last_row: tuple[Any, ...] | None = None  # read again each time, to notice a swap
 
     def create(self, events: Sequence[Event]) -> bool:
         """Begin the log with `events` if the file is missing or empty, and say whether it was."""
@@ -83,13 +85,14 @@ class Store:
             self._check_format(transaction)
             yield transaction
             transaction.run("COMMIT")
+            self._last_row = transaction.last_row or self._last_row
 
     def read(self, transaction: Transaction, n_known: int) -> list[Event]:
         """Return the rows after the first `n_known`."""
         query = "SELECT id, time, kind, data FROM events WHERE id >= ? ORDER BY id"
         first = min(n_known + 1, self._last_row[0]) if self._last_row else 1
         rows = transaction.run(query, first)
-        if self._last_row and (self._last_row not in rows or rows[-1][0] < n_known):
+        if self._last_row and self._last_row not in rows:
             raise ValueError(f"{self.path} has been replaced while in use; open the study again")
         if not rows or [row[0] for row in rows] != list(range(first, first + len(rows))):
             raise self.damaged("events are missing")

@@ -228,6 +228,12 @@ class Tuner:
             self._refresh()
             return self._policy.leaders(count)
 
+    def _next_pair(self) -> tuple[int, int]:
+        """Return the ids of the arms that ``ask(new=True)`` would bring, and open no duel."""
+        with self._lock:
+            self._refresh()
+            return self._policy.next_pair([])
+
     def _n_verdicts(self) -> int:
         """Count the answers other than skips."""
         with self._session():
