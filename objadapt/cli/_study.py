@@ -1,0 +1,318 @@
+"""``objadapt study``: the tuner for a trainer in any language."""
+
+import os
+import string
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from objadapt.cli._output import note, print_json, print_table, printable, write_csv
+
+if TYPE_CHECKING:
+    from objadapt.adaptation._ledger import Arm, Duel
+    from objadapt.adaptation._tuner import Tuner
+
+_ANSWERS = ("a", "b", "tie", "skip")
+_REPLIES = {key: word for word in (*_ANSWERS, "undo", "quit") for key in (word, word[0])}
+
+
+def add_parser(subparsers: Any) -> None:
+    """Add the command and its actions."""
+    summary = "tune any trainer's weights by A/B answers, kept in one file"
+    study = subparsers.add_parser("study", help=summary, description=summary)
+    actions = study.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(name: str, run: Callable[[Namespace], None]) -> Any:
+        parser = actions.add_parser(name, help=_HELP[name], description=_HELP[name])
+        parser.add_argument("study", metavar="STUDY", help="the study's file")
+        parser.add_argument("--json", action="store_true", help="print JSON, with every digit")
+        parser.set_defaults(run=run)
+        return parser.add_argument
+
+    many = {"nargs": "+", "action": "extend"}
+    option = action("new", _new)
+    option("--weight", **many, required=True, metavar="NAME=LOW:HIGH[:log]", help="a range")
+    option("--start", **many, metavar="NAME=VALUE", help="the first arm (default: the centre)")
+    option("--sampler", choices=("gp", "dl2m", "linear", "random"), default="gp")
+    option("--seed", type=int, help="make the suggestions repeatable")
+    action("add", _add)("weights", nargs="+", metavar="NAME=VALUE", help="one for each weight")
+    option = action("ask", _ask)
+    option("--new", action="store_true", help="always open another duel, to train several at once")
+    option("--pair", nargs=2, type=int, metavar="ARM", help="open a duel between two known arms")
+    option = action("tell", _tell)
+    option("duel", type=int, metavar="DUEL", help="the duel's id")
+    option("answer", choices=_ANSWERS, help="the better arm")
+    option("--rater", metavar="NAME", help="who answered")
+    action("fail", _fail)("arm", type=int, metavar="ARM", help="the arm's id")
+    action("undo", _undo)("duel", type=int, nargs="?", metavar="DUEL", help="default: the last")
+    action("list", _list)
+    action("best", _best)
+    option = action("rate", _rate)
+    option("--show", metavar="PATH", help="each arm's file, such as 'runs/{id}/samples.png'")
+    option("--rater", metavar="NAME", help="who answers")
+    action("export", _export)("--out", metavar="FILE", help="default: standard output")
+
+
+_HELP = {
+    "new": "begin a study",
+    "add": "add a run that you already have",
+    "ask": "print the oldest open duel, or open one",
+    "tell": "answer a duel",
+    "fail": "mark an arm that could not be trained",
+    "undo": "take back an answer",
+    "list": "print the arms and the open duels",
+    "best": "print the best weights so far",
+    "rate": "answer duels at a prompt",
+    "export": "write the answers as CSV, or as JSON with --json or to a .json file",
+}
+
+
+def _new(args: Namespace) -> None:
+    from objadapt.adaptation import Tuner
+    from objadapt.domains import Box
+
+    form = "NAME=LOW:HIGH or NAME=LOW:HIGH:log"
+    ranges = _by_name("--weight", args.weight, form, _range)
+    bounds = {name: ends for name, (ends, _) in ranges.items()}
+    domain = Box(bounds, log=[name for name, (_, log) in ranges.items() if log])
+    start = args.start and _by_name("--start", args.start, "NAME=VALUE", float)
+    tuner = Tuner(
+        domain, sampler=args.sampler, start=start, path=args.study, random_state=args.seed
+    )
+    first, *others = tuner.arms
+    if others:
+        note(f"{args.study} holds this study already, and is unchanged")
+    _report_arm(args, first, "the study starts at arm 0")
+
+
+def _add(args: Namespace) -> None:
+    arm = _open(args).add(_by_name("each weight", args.weights, "NAME=VALUE", float))
+    _report_arm(args, arm, f"added arm {arm.id}")
+
+
+def _ask(args: Namespace) -> None:
+    duel = _open(args).ask(new=args.new, pair=args.pair)
+    if args.json:
+        print_json(_duel_json(duel))
+    else:
+        _print_duel(duel)
+
+
+def _tell(args: Namespace) -> None:
+    _open(args).tell(args.duel, args.answer, args.rater)
+    record = {"duel": args.duel, "answer": args.answer, "rater": args.rater}
+    _report(args, record, f"duel {args.duel}: {args.answer}")
+
+
+def _fail(args: Namespace) -> None:
+    tuner = _open(args)
+    closed = [duel.id for duel in tuner.open_duels if args.arm in (duel.a.id, duel.b.id)]
+    tuner.fail(args.arm)
+    text = f"arm {args.arm} has failed" + "".join(f"; duel {each} is closed" for each in closed)
+    _report(args, {"arm": args.arm, "closed_duels": closed}, text)
+
+
+def _undo(args: Namespace) -> None:
+    tuner = _open(args)
+    duel = tuner.undo(args.duel)
+    is_open = duel in tuner.open_duels
+    state = "is open again" if is_open else "has no answer now, and stays closed: an arm has failed"
+    _report(args, _duel_json(duel) | {"open": is_open}, f"duel {duel.id} {state}")
+
+
+def _best(args: Namespace) -> None:
+    arm = _open(args).best()
+    _report_arm(args, arm, f"the best so far is arm {arm.id}")
+
+
+def _list(args: Namespace) -> None:
+    tuner = _open(args)
+    history, waiting, failed = tuner.history, tuner.open_duels, tuner.failed_arms
+    status = dict.fromkeys(tuner._leaders(1), "best") | dict.fromkeys(failed, "failed")
+    tally: Counter[tuple[int, str]] = Counter()
+    results = {"a": ("won", "lost"), "b": ("lost", "won"), "tie": ("tied", "tied"), "skip": ()}
+    for record in history:
+        tally.update(zip((record["a"], record["b"]), results[record["answer"]], strict=False))
+    facts = {
+        arm: {"status": status.get(arm)} | {k: tally[arm.id, k] for k in ("won", "lost", "tied")}
+        for arm in tuner.arms
+    }
+    if args.json:
+        arms = [_arm_json(arm) | more for arm, more in facts.items()]
+        duels = [_duel_json(duel) for duel in waiting]
+        print_json({"arms": arms, "open_duels": duels, "n_answers": len(history)})
+        return
+    rows = ([arm.id, *more.values(), *arm.weights] for arm, more in facts.items())
+    print_table(["arm", "status", "won", "lost", "tied", *tuner.domain.names], rows)
+    print(f"answers: {len(history)}")
+    for duel in waiting:
+        print(f"open: duel {duel.id}, arm {duel.a.id} against arm {duel.b.id}")
+
+
+def _export(args: Namespace) -> None:
+    import json
+
+    from objadapt._utils.atomic import replacing
+
+    tuner = _open(args)
+    history, out = tuner.history, None if args.out == "-" else args.out
+    if out and os.path.exists(out) and os.path.samefile(out, args.study):
+        raise ValueError(f"--out {out} is the study itself; give another file")
+    if out and (args.json or out.lower().endswith(".json")):
+        with replacing(out) as file:
+            file.write(json.dumps(history, indent=2).encode() + b"\n")
+    elif args.json:
+        print_json(history)
+    else:
+        weights = [f"{side}_{name}" for side in "ab" for name in tuner.domain.names]
+        header = ["duel", "a", "b", "answer", "rater", *weights]
+        write_csv(header, ([record[key] for key in header] for record in history), out)
+
+
+def _rate(args: Namespace) -> None:
+    from contextlib import redirect_stdout
+
+    if args.show is not None:
+        _check_template(args.show)
+    tuner = _open(args)
+    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+        given = _converse(tuner, args.show, args.rater)
+    best = tuner._leaders(1)
+    answers = [record for record in tuner.history if record["duel"] in given]
+    text = f"answers given: {len(given)}" + "".join(
+        f"; the best so far is arm {a.id}" for a in best
+    )
+    _report(args, {"answers": answers, "best": _arm_json(best[0]) if best else None}, text)
+
+
+def _converse(tuner: "Tuner", show: str | None, rater: str | None) -> list[int]:
+    """Ask about duels until the rater or the duels run out. Return the ids of those answered."""
+    given: list[int] = []
+    again = None
+    while duel := again or _next_to_rate(tuner, show):
+        again = None
+        print()
+        _print_duel(duel)
+        for side, arm in (("a", duel.a), ("b", duel.b)) if show else ():
+            print(f"{side}: {printable(str(show).format(id=arm.id))}")
+        reply = _read_reply()
+        if reply == "quit":
+            break
+        try:
+            if reply == "undo":
+                undone = tuner.undo(given.pop() if given else _last_answered(tuner, rater))
+                print(f"took back the answer to duel {undone.id}")
+                again = undone if undone in tuner.open_duels else None
+            else:
+                tuner.tell(duel, reply, rater)
+                given.append(duel.id)
+        except ValueError as error:  # such as another rater's having been quicker
+            note(str(error))
+    return given
+
+
+def _next_to_rate(tuner: "Tuner", show: str | None) -> "Duel | None":
+    if show is None:
+        return tuner.ask()
+
+    def absent(*arms: int) -> list[str]:
+        return [path for arm in arms if not os.path.exists(path := show.format(id=arm))]
+
+    waiting = tuner.open_duels
+    for duel in waiting:
+        if not absent(duel.a.id, duel.b.id):
+            return duel
+    # Open a duel only if it can be rated now: no trainer would hear of any other.
+    if not absent(*tuner._next_pair()):
+        duel = tuner.ask(new=True)
+        if not absent(duel.a.id, duel.b.id):
+            return duel
+    for duel in waiting:
+        print(f"duel {duel.id} waits for {printable(' and '.join(absent(duel.a.id, duel.b.id)))}")
+    print("no duel is ready" + ("" if waiting else "; `objadapt study ask` opens the next"))
+    return None
+
+
+def _last_answered(tuner: "Tuner", rater: str | None) -> int:
+    for record in reversed(tuner.history):
+        if record["rater"] == rater:
+            return int(record["duel"])
+    raise ValueError("you have given no answer to undo")
+
+
+def _read_reply() -> str:
+    while True:
+        try:
+            reply = input("Which is better? a, b, (t)ie, (s)kip, (u)ndo or (q)uit: ")
+        except EOFError:
+            print()
+            return "quit"
+        if not sys.stdin.isatty():
+            print(printable(reply))  # no terminal has echoed it
+        if word := _REPLIES.get(reply.strip().lower()):
+            return word
+
+
+def _check_template(show: str) -> None:
+    try:
+        fields = {field for _, field, _, _ in string.Formatter().parse(show) if field is not None}
+        valid = fields == {"id"} and show.format(id=0)
+    except (ValueError, LookupError):
+        valid = False
+    if not valid:
+        raise ValueError(f"--show must hold {{id}}, as in 'runs/{{id}}/samples.png'; got {show!r}")
+
+
+def _open(args: Namespace) -> "Tuner":
+    from objadapt.adaptation import Tuner
+
+    return Tuner.open(args.study)
+
+
+def _by_name(
+    option: str, items: Iterable[str], form: str, read: Callable[[str], Any]
+) -> dict[str, Any]:
+    values = {}
+    for item in items:
+        name, _, text = item.rpartition("=")
+        if name in values:
+            raise ValueError(f"the weight {name!r} is given twice; give it once")
+        try:
+            values[name] = read(text if name else "")
+        except ValueError:
+            raise ValueError(f"{option} must look like {form}; got {item!r}") from None
+    return values
+
+
+def _range(text: str) -> tuple[tuple[float, float], bool]:
+    low, high = text.removesuffix(":log").split(":")
+    return (float(low), float(high)), text.endswith(":log")
+
+
+def _arm_json(arm: "Arm") -> dict[str, Any]:
+    return {"id": arm.id, "weights": arm.weights, "params": arm.params}
+
+
+def _duel_json(duel: "Duel") -> dict[str, Any]:
+    return {"id": duel.id, "a": _arm_json(duel.a), "b": _arm_json(duel.b)}
+
+
+def _print_duel(duel: "Duel") -> None:
+    print(f"duel {duel.id}")
+    rows = zip(duel.a.params, duel.a.weights, duel.b.weights, strict=True)
+    print_table(["weight", f"a: arm {duel.a.id}", f"b: arm {duel.b.id}"], rows, spec=".6g")
+
+
+def _report(args: Namespace, record: dict[str, Any], text: str) -> None:
+    if args.json:
+        print_json(record)
+    else:
+        print(text)
+
+
+def _report_arm(args: Namespace, arm: "Arm", text: str) -> None:
+    _report(args, _arm_json(arm), text)
+    if not args.json:
+        print_table(["weight", "value"], arm.params.items(), spec=".6g")
