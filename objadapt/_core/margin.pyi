@@ -11,6 +11,10 @@ class Targets:
     def __new__(cls, positive: ArrayLike, negative: ArrayLike, row_weight: ArrayLike) -> Self: ...
     @property
     def shape(self) -> tuple[int, int]: ...
+    @property
+    def n_blocks(self) -> int: ...
+    @property
+    def n_stripes(self) -> int: ...
 
 def row_terms(
     targets: Targets,
@@ -29,7 +33,7 @@ def label_term(
     instancewise: float,
     scores: NDArray[Any],
     gradient: NDArray[Any],
-    curvature: NDArray[Any] | None,
+    curvature: NDArray[Any],
     values: NDArray[np.float64],
     start: int,
     stop: int,

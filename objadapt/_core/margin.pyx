@@ -31,18 +31,21 @@ cdef extern from "margin.h" nogil:
                           const double*, double*, double*, double*)
 
 LANES = OA_LANES
+cdef Py_ssize_t BLOCK = 64  # rows that are summed together, however the work is split
 
 
 cdef class Targets:
     """The positive and the negative entries of a label matrix, indexed by row and by label.
 
     An entry that is in neither mask, or in a row of weight 0, is left out of every term. Scores
-    and their derivatives have `shape`: the labels are padded to a multiple of 16.
+    and their gradient have `shape`: the labels are padded to `n_stripes` stripes of 16. The
+    rows fall into `n_blocks` blocks.
     """
 
     cdef oa_targets c
     cdef list buffers  # private, so nobody can put an index out of range
     cdef readonly tuple shape
+    cdef readonly Py_ssize_t n_blocks, n_stripes
 
     def __cinit__(self, positive, negative, row_weight):
         positive, negative = np.asarray(positive, bool), np.asarray(negative, bool)
@@ -58,6 +61,7 @@ cdef class Targets:
         width = (n_labels + OA_LANES - 1) // OA_LANES * OA_LANES
         self.shape = (n_rows, width)
         self.c.n_rows, self.c.width = n_rows, width
+        self.n_blocks, self.n_stripes = (n_rows + BLOCK - 1) // BLOCK, width // OA_LANES
         self.buffers = []
 
         counted = weight > 0
@@ -102,14 +106,11 @@ cdef class Targets:
         return 0
 
 
-cdef int check_shapes(Targets targets, const floating[:, ::1] scores, floating[:, ::1] gradient,
-                      floating[:, ::1] curvature) except -1:
-    cdef Py_ssize_t n_rows = targets.c.n_rows, width = targets.c.width
-    if (scores.shape[0] != n_rows or scores.shape[1] != width
-            or gradient.shape[0] != n_rows or gradient.shape[1] != width
-            or curvature is not None and (curvature.shape[0] != n_rows
-                                          or curvature.shape[1] != width)):
-        raise ValueError(f"scores, gradient and curvature must have shape {targets.shape}")
+cdef int check_shapes(Targets targets, const floating[:, ::1] scores,
+                      floating[:, ::1] gradient) except -1:
+    if (scores.shape[0] != targets.c.n_rows or scores.shape[1] != targets.c.width
+            or gradient.shape[0] != targets.c.n_rows or gradient.shape[1] != targets.c.width):
+        raise ValueError(f"scores and gradient must have shape {targets.shape}")
     return 0
 
 
@@ -117,47 +118,55 @@ def row_terms(Targets targets not None, double labelwise, double top, double squ
               const floating[:, ::1] scores not None, floating[:, ::1] gradient not None,
               floating[:, ::1] curvature, double[::1] values not None,
               Py_ssize_t start, Py_ssize_t stop):
-    """Write the weighted label-wise, top and squared terms for the rows from `start` to `stop`.
+    """Write the weighted label-wise, top and squared terms for the blocks from `start` to `stop`.
 
-    `values` has one entry a row. `curvature` is the Hessian's diagonal, and may be None.
+    `values` gets each block's value. `curvature`, unless it is None, gets a row for each block:
+    the Hessian's diagonal, summed over the block's rows.
     """
-    check_shapes(targets, scores, gradient, curvature)
-    if values.shape[0] != targets.c.n_rows or not 0 <= start <= stop <= targets.c.n_rows:
-        raise ValueError("values must have one entry a row, and start:stop must be a range of rows")
-    cdef floating* second = NULL if curvature is None else &curvature[0, 0]
-    cdef int failed
+    check_shapes(targets, scores, gradient)
+    if (values.shape[0] != targets.n_blocks or not 0 <= start <= stop <= targets.n_blocks
+            or curvature is not None and (curvature.shape[0] != targets.n_blocks
+                                          or curvature.shape[1] != targets.c.width)):
+        raise ValueError("values, curvature and start:stop must fit the blocks of the targets")
+    cdef floating* bends = NULL
+    cdef Py_ssize_t block, first, last
+    cdef int failed = 0
     with nogil:
-        if floating is float:
-            failed = oa_row_terms_f32(&targets.c, labelwise, top, squared, start, stop,
-                                      &scores[0, 0], &gradient[0, 0], second, &values[0])
-        else:
-            failed = oa_row_terms_f64(&targets.c, labelwise, top, squared, start, stop,
-                                      &scores[0, 0], &gradient[0, 0], second, &values[0])
+        for block in range(start, stop):
+            first, last = block * BLOCK, min((block + 1) * BLOCK, targets.c.n_rows)
+            if curvature is not None:
+                bends = &curvature[block, 0]
+            if floating is float:
+                failed |= oa_row_terms_f32(&targets.c, labelwise, top, squared, first, last,
+                                           &scores[0, 0], &gradient[0, 0], bends, &values[block])
+            else:
+                failed |= oa_row_terms_f64(&targets.c, labelwise, top, squared, first, last,
+                                           &scores[0, 0], &gradient[0, 0], bends, &values[block])
     if failed:
         raise MemoryError
 
 
 def label_term(Targets targets not None, double instancewise,
                const floating[:, ::1] scores not None, floating[:, ::1] gradient not None,
-               floating[:, ::1] curvature, double[::1] values not None,
+               floating[::1] curvature not None, double[::1] values not None,
                Py_ssize_t start, Py_ssize_t stop):
-    """Add the weighted instance-wise term for the stripes of 16 labels from `start` to `stop`.
+    """Add the weighted instance-wise term to `gradient`, for the stripes from `start` to `stop`.
 
-    `values` has one entry a padded label, and is overwritten. `curvature` may be None.
+    `values` gets each label's value, and `curvature` the Hessian's diagonal summed over its rows.
     """
-    check_shapes(targets, scores, gradient, curvature)
-    if values.shape[0] != targets.c.width or not 0 <= start <= stop <= targets.c.width // OA_LANES:
-        raise ValueError("values must have one entry a label, and start:stop must be stripes")
-    cdef floating* second = NULL if curvature is None else &curvature[0, 0]
+    check_shapes(targets, scores, gradient)
+    if (values.shape[0] != targets.c.width or curvature.shape[0] != targets.c.width
+            or not 0 <= start <= stop <= targets.n_stripes):
+        raise ValueError("values, curvature and start:stop must fit the labels of the targets")
     cdef Py_ssize_t stripe
     cdef int failed = 0
     with nogil:
         for stripe in range(start, stop):
             if floating is float:
                 failed |= oa_label_term_f32(&targets.c, instancewise, stripe, &scores[0, 0],
-                                            &gradient[0, 0], second, &values[0])
+                                            &gradient[0, 0], &curvature[0], &values[0])
             else:
                 failed |= oa_label_term_f64(&targets.c, instancewise, stripe, &scores[0, 0],
-                                            &gradient[0, 0], second, &values[0])
+                                            &gradient[0, 0], &curvature[0], &values[0])
     if failed:
         raise MemoryError

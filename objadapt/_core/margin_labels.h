@@ -8,13 +8,12 @@
 #define OA_TILE 8 /* rows that pass through each of the three loops below at a time */
 #endif
 
-/* Place the negatives of `count` rows from `top` on, and add their derivatives. The pointers are at
+/* Place the negatives of `count` rows from `top` on, and add their gradient. The pointers are at
  * the stripe's first label. `sums` gains each negative's height times its gradient. */
 OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const uint8_t *negative,
                                     const TYPED(oa_ladder) *ladders, const REAL (*axes)[OA_LANES],
                                     Py_ssize_t top, int count, const REAL *scores,
-                                    REAL *OA_RESTRICT gradient, REAL *OA_RESTRICT curvature,
-                                    double *OA_RESTRICT sums) {
+                                    REAL *OA_RESTRICT gradient, double *OA_RESTRICT sums) {
     REAL height[OA_TILE][OA_LANES], slope[OA_TILE][OA_LANES], offset[OA_TILE][OA_LANES];
     REAL tile_sums[OA_LANES] = {0};
     int32_t cell[OA_TILE][OA_LANES];
@@ -49,13 +48,12 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const uint8_t *ne
             gradient[at + j] += push;
             tile_sums[j] += push * height[r][j];
         }
-        if (curvature) FOR_LANES(j) curvature[at + j] += weight * slope[r][j];
     }
     FOR_LANES(j) sums[j] += tile_sums[j];
 }
 
-/* Add `weight` times the term's derivatives for the labels of one stripe, and write each label's
- * value. `curvature` may be NULL. Returns -1 if memory runs out. */
+/* Add `weight` times the term's gradient for the labels of one stripe, and write each label's
+ * value and summed curvature. Returns -1 if memory runs out. */
 OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_ssize_t stripe,
                                    const REAL *scores, REAL *gradient, REAL *curvature,
                                    double *values) {
@@ -71,7 +69,6 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     TYPED(oa_positive) *unsorted = sorted + total;
     int32_t *grid = (int32_t *)(unsorted + total);
     scores += first, gradient += first;
-    if (curvature) curvature += first;
 
     TYPED(oa_ladder) ladders[OA_LANES];
     REAL axes[3][OA_LANES];
@@ -95,12 +92,12 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     for (Py_ssize_t top = 0; top < targets->n_rows; top += OA_TILE) {
         const int count = targets->n_rows - top < OA_TILE ? (int)(targets->n_rows - top) : OA_TILE;
         TYPED(oa_place_tile)(targets, targets->negative + first, ladders,
-                             (const REAL(*)[OA_LANES])axes, top, count, scores, gradient, curvature,
-                             sums);
+                             (const REAL(*)[OA_LANES])axes, top, count, scores, gradient, sums);
     }
     for (int j = 0; j < OA_LANES; j++) {
-        sums[j] += TYPED(oa_ladder_finish)(ladders + j, gradient + j,
-                                           curvature ? curvature + j : NULL, width);
+        REAL of_positives = 0;
+        sums[j] += TYPED(oa_ladder_finish)(ladders + j, gradient + j, width, &of_positives, 0);
+        curvature[first + j] = 2 * of_positives; /* a pair bends its two scores alike */
         values[first + j] = sums[j] / 2;
     }
     free(rungs);

@@ -114,12 +114,14 @@ OA_INLINE TYPED(oa_rung) *TYPED(oa_ladder_place)(TYPED(oa_rung) *rungs, const in
     return rungs + k;
 }
 
-/* Add the positives' derivatives, once every negative is placed. `curvature` may be NULL.
+/* Add the positives' derivatives, once every negative is placed. `curvature` may be NULL. Each
+ * stride is the distance between the entries of neighbouring indices.
  *
  * The loss is a homogeneous quadratic of the heights and steps, so it is half the sum of each of
  * them times its gradient. Returns the positives' part of that sum. */
 OA_INLINE double TYPED(oa_ladder_finish)(const TYPED(oa_ladder) *ladder, REAL *gradient,
-                                         REAL *curvature, Py_ssize_t stride) {
+                                         Py_ssize_t stride, REAL *curvature,
+                                         Py_ssize_t curvature_stride) {
     double weight = 0, moment = 0, sum = 0;
     for (Py_ssize_t p = ladder->size; p--;) {
         const TYPED(oa_positive) positive = ladder->positives[p];
@@ -127,7 +129,8 @@ OA_INLINE double TYPED(oa_ladder_finish)(const TYPED(oa_ladder) *ladder, REAL *g
         moment += ladder->rungs[p + 1].moment;
         const double pull = positive.weight * (weight * positive.score - moment);
         gradient[positive.index * stride] += (REAL)pull;
-        if (curvature) curvature[positive.index * stride] += (REAL)(positive.weight * weight);
+        if (curvature)
+            curvature[positive.index * curvature_stride] += (REAL)(positive.weight * weight);
         sum += pull * positive.score;
     }
     return sum;

@@ -13,13 +13,14 @@ typedef struct {
     const int32_t *labels;  /* the positives */
     const uint8_t *negative;
     const REAL *scores;
-    REAL *gradient, *curvature; /* curvature may be NULL */
-    REAL *rivals;               /* the negatives' scores, and -infinity elsewhere */
+    REAL *gradient;
+    REAL *curvature; /* summed over the rows; may be NULL */
+    REAL *rivals;    /* the negatives' scores, and -infinity elsewhere */
     REAL *spare;
     REAL best_rival;
 } TYPED(oa_row);
 
-/* c |f - y|^2 / 2. Comes first: it sets the derivatives that the others add to, and the rivals. */
+/* c |f - y|^2 / 2. Comes first: it sets the gradient that the others add to, and the rivals. */
 OA_INLINE double TYPED(oa_squared_term)(TYPED(oa_row) *row, REAL c) {
     const uint8_t *OA_RESTRICT negative = row->negative;
     const REAL *OA_RESTRICT scores = row->scores;
@@ -40,13 +41,13 @@ OA_INLINE double TYPED(oa_squared_term)(TYPED(oa_row) *row, REAL c) {
     for (int j = 1; j < OA_LANES; j++)
         row->best_rival = best[j] > row->best_rival ? best[j] : row->best_rival;
     if (row->curvature)
-        for (Py_ssize_t q = 0; q < width; q++) row->curvature[q] = c * mask[q];
+        for (Py_ssize_t q = 0; q < width; q++) row->curvature[q] += c * mask[q];
 
     double sum = OA_LANE_SUM(squares);
     for (Py_ssize_t p = 0; p < row->size; p++) {
         const REAL error = scores[row->labels[p]] - 1;
         gradient[row->labels[p]] = c * error;
-        if (row->curvature) row->curvature[row->labels[p]] = c;
+        if (row->curvature) row->curvature[row->labels[p]] += c;
         sum += error * error;
     }
     return c > 0 ? c * sum / 2 : 0; /* an unused term may have overflowed */
@@ -133,15 +134,15 @@ OA_INLINE double TYPED(oa_labelwise_by_ladder)(const TYPED(oa_row) *row, REAL c,
         if (row->curvature) row->curvature[q] += rung->slope;
         sum += push * height;
     }
-    return (sum + TYPED(oa_ladder_finish)(ladder, row->gradient, row->curvature, 1)) / 2;
+    return (sum + TYPED(oa_ladder_finish)(ladder, row->gradient, 1, row->curvature, 1)) / 2;
 }
 
-/* Write the weighted terms' value and derivatives for the rows from `start` to `stop`.
- * `curvature` may be NULL. Returns -1 if memory runs out. */
+/* Write the weighted terms' gradient for the rows from `start` to `stop`, with the sum of their
+ * values and, unless it is NULL, of their `curvature`. Returns -1 if memory runs out. */
 OA_CLONES int TYPED(oa_row_terms)(const oa_targets *targets, double labelwise, double top,
                                   double squared, Py_ssize_t start, Py_ssize_t stop,
                                   const REAL *scores, REAL *gradient, REAL *curvature,
-                                  double *values) {
+                                  double *value) {
     const Py_ssize_t width = targets->width, most = targets->most_in_row;
     TYPED(oa_ladder) ladder;
     ladder.rungs = malloc((most + 1) * sizeof(TYPED(oa_rung)) + 64 + 2 * width * sizeof(REAL) +
@@ -154,6 +155,8 @@ OA_CLONES int TYPED(oa_row_terms)(const oa_targets *targets, double labelwise, d
     ladder.positives = unsorted + most;
     ladder.grid = (int32_t *)(ladder.positives + most);
 
+    double sum = 0;
+    if (curvature) memset(curvature, 0, width * sizeof *curvature);
     for (Py_ssize_t i = start; i < stop; i++) {
         TYPED(oa_row) row = {
             .width = width,
@@ -162,21 +165,22 @@ OA_CLONES int TYPED(oa_row_terms)(const oa_targets *targets, double labelwise, d
             .negative = targets->negative + i * width,
             .scores = scores + i * width,
             .gradient = gradient + i * width,
-            .curvature = curvature ? curvature + i * width : NULL,
+            .curvature = curvature,
             .rivals = rivals,
             .spare = rivals + width,
         };
         const double share = targets->row_share[i], negatives = targets->row_negatives[i];
-        values[i] = TYPED(oa_squared_term)(&row, (REAL)(squared * targets->row_weight[i]));
+        sum += TYPED(oa_squared_term)(&row, (REAL)(squared * targets->row_weight[i]));
         if (!row.size || !negatives) continue;
-        if (top > 0) values[i] += TYPED(oa_top_term)(&row, (REAL)(top * share));
+        if (top > 0) sum += TYPED(oa_top_term)(&row, (REAL)(top * share));
         if (labelwise > 0) {
             const REAL c = (REAL)(labelwise * share / negatives);
-            values[i] += row.size <= OA_FEW_POSITIVES
-                             ? TYPED(oa_labelwise_by_sweeps)(&row, c)
-                             : TYPED(oa_labelwise_by_ladder)(&row, c, &ladder, unsorted);
+            sum += row.size <= OA_FEW_POSITIVES
+                       ? TYPED(oa_labelwise_by_sweeps)(&row, c)
+                       : TYPED(oa_labelwise_by_ladder)(&row, c, &ladder, unsorted);
         }
     }
+    *value = sum;
     free(ladder.rungs);
     return 0;
 }

@@ -2,6 +2,7 @@
 #ifndef OBJADAPT_STRIPES_H
 #define OBJADAPT_STRIPES_H
 
+#include <math.h>
 #include <string.h>
 
 #include "lanes.h"
@@ -14,15 +15,22 @@ typedef struct {
     const void *values, *mean;
 } oa_design;
 
+#define OA_MOST_VECTORS 32 /* in one combination */
+#define OA_MOST_RANK 256   /* of the preconditioner's basis */
+#define oa_sqrt_f32 sqrtf
+#define oa_sqrt_f64 sqrt
+
 #define REAL float
 #define SUFFIX _f32
-#include "stripes_typed.h"
+#include "stripes_products.h"
+#include "stripes_vectors.h"
 #undef REAL
 #undef SUFFIX
 
 #define REAL double
 #define SUFFIX _f64
-#include "stripes_typed.h"
+#include "stripes_products.h"
+#include "stripes_vectors.h"
 #undef REAL
 #undef SUFFIX
 

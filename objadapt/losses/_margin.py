@@ -63,8 +63,8 @@ class LabelwiseMargin(_Margin):
         super().check_targets(y)
 
     def _term(self, targets: kernel.Targets, scores: FloatArray, slopes: FloatArray) -> float:
-        values = np.empty(len(scores))
-        kernel.row_terms(targets, 1.0, 0.0, 0.0, scores, slopes, None, values, 0, len(scores))
+        values = np.empty(targets.n_blocks)
+        kernel.row_terms(targets, 1.0, 0.0, 0.0, scores, slopes, None, values, 0, len(values))
         return float(values.sum())
 
 
@@ -78,7 +78,6 @@ class InstancewiseMargin(_Margin):
     """
 
     def _term(self, targets: kernel.Targets, scores: FloatArray, slopes: FloatArray) -> float:
-        values = np.empty(scores.shape[1])
-        stripes = len(values) // kernel.LANES
-        kernel.label_term(targets, 1.0, scores, slopes, None, values, 0, stripes)
+        values, curvature = np.empty((2, scores.shape[1]))
+        kernel.label_term(targets, 1.0, scores, slopes, curvature, values, 0, targets.n_stripes)
         return float(values.sum())

@@ -1,4 +1,4 @@
-/* Included by stripes.h once for each REAL.
+/* Sparse products. Included by stripes.h once for each REAL.
  *
  * A stripe's coefficients are contiguous, 16 to a feature, so they stay in the cache while the
  * sparse matrix streams by. Scores are row-major with `width` labels to a row.

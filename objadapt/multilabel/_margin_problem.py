@@ -1,0 +1,186 @@
+"""MarginRanker's training rows, prepared once for fits with any weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from objadapt._core.margin import LANES, Targets
+from objadapt._utils.state import storable
+from objadapt._utils.validation import FloatArray, is_sparse
+from objadapt.multilabel._data import TrainingData
+from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
+from objadapt.multilabel._features import Features, Landmarks
+from objadapt.multilabel._lbfgs import Lbfgs, Solution, count_vectors
+from objadapt.multilabel._objective import MarginLoss
+from objadapt.multilabel._preconditioner import Spectrum
+from objadapt.multilabel._team import Team
+
+_TIGHT = 1e-5  # a tolerance under this needs float64, and gains from a longer memory
+_TINY = 4096  # with no more scores than this, float32 would save no time
+_SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves its changes
+
+
+@storable("RankerScorer")
+@dataclass(eq=False)
+class Scorer:
+    """The fitted function from raw rows to scores."""
+
+    features: Features
+    coef: FloatArray  # (prepared features, labels)
+    intercept: FloatArray
+    landmarks: Landmarks | None
+    dual_coef: FloatArray  # (landmarks, labels)
+
+    def __call__(self, X: Any, n_jobs: int | None) -> FloatArray:
+        rows = self.features.transform(X)
+        if is_sparse(rows) and rows.nnz > 16 * len(self.coef):  # enough to pay for the stripes
+            design = Design(rows, np.zeros(rows.shape[1]), np.empty((rows.shape[0], 0)), np.float64)
+            coef = to_stripes(np.vstack([self.coef, self.intercept]), np.float64)
+            scores = np.empty((design.n_rows, len(coef) * LANES))
+            with Team(n_jobs) as team:
+                design.forward(coef, scores, team)
+            scores = np.ascontiguousarray(scores[:, : len(self.intercept)])
+        else:
+            scores = rows @ self.coef
+            scores += self.intercept
+        if self.landmarks is not None:
+            scores += self.landmarks.times(rows, self.dual_coef)
+        return scores
+
+
+@dataclass
+class Workspace:
+    """What a fit needs in one precision. Reusing the buffers spares each fit their page faults."""
+
+    design: Design
+    spectrum: Spectrum
+    scores: Array
+    slopes: Array
+    vectors: list[Array]
+
+
+class MarginProblem:
+    """The prepared features and the indexed targets. With `n_landmarks`, the kernel is added."""
+
+    def __init__(
+        self, data: TrainingData, n_landmarks: int | None, tol: float, rng: np.random.Generator
+    ) -> None:
+        self.data, self.tol = data, tol
+        self.n_rows, self.n_labels = data.codes.shape
+        self.row_weight = np.ones(self.n_rows) if data.weights is None else data.weights
+        self._share = self.row_weight / self.row_weight.sum()
+        self._fold_seed = int(rng.integers(2**63))
+        self.features, rows = Features.learn(data.X, self.row_weight)
+        empty = np.empty((self.n_rows, 0))
+        self._sparse, self._dense = (
+            (rows, empty) if is_sparse(rows) else (sparse.csr_array(empty.shape), rows)
+        )
+        self.landmarks = None
+        if n_landmarks is not None:
+            self.landmarks = Landmarks.draw(rows, self.row_weight, n_landmarks, rng)
+            self._whitener = self.landmarks.whitener()
+            kernel = self.landmarks.times(rows, self._whitener)
+            self._kernel_mean = self._share @ kernel
+            kernel -= self._kernel_mean
+            self._dense = np.hstack([self._dense, kernel])
+        self._mean = self.features.mean[: self._sparse.shape[1]]
+        # Where the prepared features lie among the columns [sparse, 1, dense, kernel] of Φ.
+        size = len(self.features.columns)
+        self._linear = slice(0, size) if is_sparse(rows) else slice(1, size + 1)
+
+        self.targets = self.targets_for(self.row_weight)
+        self.n_positives = np.count_nonzero(data.codes == 1, axis=1)
+        self._cardinality = self._share @ self.n_positives or 1.0
+        self._idle: dict[type, list[Workspace]] = {np.float32: [], np.float64: []}
+
+    def targets_for(self, row_weight: FloatArray) -> Targets:
+        """Index the targets with other row weights. A row of weight 0 is held out."""
+        return Targets(self.data.codes == 1, self.data.codes == 0, row_weight)
+
+    @cached_property
+    def shuffled_rows(self) -> Array:
+        """The rows in one random order, so that every fit has the same folds."""
+        return np.random.default_rng(self._fold_seed).permutation(self.n_rows)
+
+    @contextmanager
+    def workspace(self, weights: FloatArray, team: Team) -> Iterator[Workspace]:
+        """Lend a workspace that is precise enough for `weights`."""
+        size = float(weights.max()) * float(self.row_weight.sum())
+        is_plain = _SINGLE_RANGE[0] < size < _SINGLE_RANGE[1] and self.tol >= _TIGHT
+        dtype = np.float32 if is_plain and self.data.codes.size > _TINY else np.float64
+        try:
+            space = self._idle[dtype].pop()
+        except IndexError:
+            space = self._new_workspace(dtype, team)
+        yield space
+        self._idle[dtype].append(space)
+
+    def solve(
+        self,
+        space: Workspace,
+        targets: Targets,
+        weights: FloatArray,
+        start: Array | float,
+        max_iter: int,
+        team: Team,
+        bar: Any,
+    ) -> Solution:
+        """Minimise the objective from `start`. The solution's scores are left in `space`."""
+        factors = weights / (1, 1, 1, self._cardinality)
+        loss = MarginLoss(
+            space.design, space.spectrum, targets, factors, space.scores, space.slopes, team
+        )
+        space.vectors[0][:] = start
+        with np.errstate(over="ignore", invalid="ignore"):
+            solution = Lbfgs(loss, space.vectors, team).minimise(self.tol, max_iter, bar)
+        if not np.isfinite(solution.objective):
+            raise ValueError("the objective overflows; use smaller weights or sample_weight")
+        return solution._replace(coef=solution.coef.copy())
+
+    def scorer(self, solution: Array) -> Scorer:
+        """Return the function of raw rows that the striped `solution` stands for."""
+        matrix = from_stripes(solution)[:, : self.n_labels]
+        coef = matrix[self._linear].astype(np.float64)
+        intercept = matrix[len(self._mean)] - np.einsum("j,jl->l", self.features.mean, coef)
+        dual_coef = matrix[len(coef) + 1 :].astype(np.float64)
+        if self.landmarks is not None:
+            intercept -= self._kernel_mean @ dual_coef
+            dual_coef = self._whitener @ dual_coef
+        return Scorer(self.features, coef, intercept, self.landmarks, dual_coef)
+
+    def start_from(self, scorer: Scorer, dtype: np.dtype[Any]) -> Array:
+        """Undo `scorer`. One that was fitted on other rows gives a rougher start."""
+        matrix = np.zeros((len(self._mean) + 1 + self._dense.shape[1], self.n_labels), dtype)
+        if scorer.features is self.features:
+            matrix[self._linear] = scorer.coef
+        else:
+            both = self.features.columns, scorer.features.columns
+            _, ours, theirs = np.intersect1d(*both, assume_unique=True, return_indices=True)
+            matrix[self._linear][ours] = scorer.coef[theirs]
+        intercept = scorer.intercept + np.einsum("j,jl->l", scorer.features.mean, scorer.coef)
+        if scorer.landmarks is not None:
+            if scorer.landmarks is not self.landmarks:
+                return to_stripes(np.zeros_like(matrix), dtype)
+            whitened = linalg.solve_triangular(self._whitener, scorer.dual_coef, check_finite=False)
+            matrix[len(scorer.coef) + 1 :] = whitened
+            intercept += self._kernel_mean @ whitened
+        matrix[len(self._mean)] = intercept
+        return to_stripes(matrix, dtype)
+
+    def _new_workspace(self, dtype: type, team: Team) -> Workspace:
+        design = Design(self._sparse, self._mean, self._dense, dtype)
+        variances = np.r_[
+            self._share @ self._sparse.power(2) - self._mean**2,
+            1,
+            np.einsum("i,ij,ij->j", self._share, self._dense, self._dense),
+        ]
+        spectrum = Spectrum.estimate(design, self._share, variances, self.n_labels, team)
+        scores, slopes = aligned_zeros((2, *self.targets.shape), dtype)
+        count = count_vectors(memory=3 if self.tol >= _TIGHT else 8)
+        vectors = aligned_zeros((count, self.targets.n_stripes, design.n_columns, LANES), dtype)
+        return Workspace(design, spectrum, scores, slopes, list(vectors))
