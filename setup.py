@@ -1,7 +1,8 @@
 """Compile every ``objadapt/_core/*.pyx`` against the stable ABI of Python 3.11.
 
 ``OBJADAPT_BUILD`` picks the kind of build: ``release`` (the default), ``checked`` (Cython's bounds
-checks on) or ``sanitize`` (AddressSanitizer and UBSan).
+checks on), ``sanitize`` (AddressSanitizer and UBSan) or ``fuzz`` (those and libFuzzer's coverage,
+with clang).
 """
 
 import os
@@ -22,6 +23,7 @@ GCC_FLAGS = {
     "checked": ["-O1", "-g0", "-DOA_NO_CLONES", *PORTABLE],
     "sanitize": ["-O1", "-g", "-DOA_NO_CLONES", "-fno-wrapv", *PORTABLE, *SANITIZERS],
 }
+GCC_FLAGS["fuzz"] = [*GCC_FLAGS["sanitize"], "-fsanitize=fuzzer-no-link"]
 if KIND not in GCC_FLAGS:
     sys.exit(f"OBJADAPT_BUILD must be one of {', '.join(GCC_FLAGS)}; got {KIND!r}")
 

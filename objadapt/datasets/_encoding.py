@@ -84,6 +84,7 @@ class Encoding:
         matrix.put_columns(starts[plain], _take(table.values, np.asarray(columns)[plain]))
         for i in coded:
             codes = self.codes(table, columns[i], self.names[i])
+            _limits.check_cells(table.source, int(np.isnan(codes).sum()), widths[i])
             _put_codes(matrix, starts[i], codes, len(self.categories.get(self.names[i], ())))
         return matrix.result()
 
@@ -191,7 +192,6 @@ def _put_codes(matrix: "_Dense | _Sparse", start: int, codes: FloatArray, n_leve
         matrix.put(rows, start, codes[rows])
         return
     rows, blank = np.flatnonzero(codes >= 0), np.flatnonzero(np.isnan(codes))
-    _limits.check_cells("a column of categories", len(blank), n_levels)
     matrix.put(rows, start + codes[rows].astype(np.intp), 1.0)
     matrix.put(blank[:, None], start + np.arange(n_levels), np.nan)
 

@@ -102,7 +102,11 @@ def load(
     """
     table = read_table(path, delimiter=delimiter, decimal=decimal, header=header)
     ignored = set(find_columns(table, () if ignore is None else ignore, "ignore"))
-    outputs = find_targets(table, Path(path).expanduser(), targets, ignored)
+    return as_dataset(table, find_targets(table, targets, ignored), ignored)
+
+
+def as_dataset(table: Table, outputs: list[int], ignored: set[int]) -> Dataset:
+    """Encode the columns `outputs` as the targets, and all that are not `ignored` as features."""
     inputs = feature_columns(table, ignored.union(outputs))
     features, labels = Encoding.infer(table, inputs), Encoding.infer(table, outputs)
     return Dataset(

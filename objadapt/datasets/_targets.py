@@ -34,10 +34,10 @@ def find_columns(table: Table, wanted: Any, argument: str) -> list[int]:
     return list(dict.fromkeys(columns))
 
 
-def find_targets(table: Table, path: Path, targets: Targets, ignored: Collection[int]) -> list[int]:
+def find_targets(table: Table, targets: Targets, ignored: Collection[int]) -> list[int]:
     """Return the target columns, for any form of `load`'s `targets`."""
     if targets is None:
-        if (xml := _xml_beside(path)) is not None:
+        if (xml := _xml_beside(Path(table.source).expanduser())) is not None:
             return [j for j in _xml_targets(table, xml) if j not in ignored]
         if table.targets is None:
             raise ValueError(
@@ -49,7 +49,7 @@ def find_targets(table: Table, path: Path, targets: Targets, ignored: Collection
     if isinstance(targets, os.PathLike) or (
         isinstance(targets, str) and targets.lower().endswith(".xml") and targets not in table.names
     ):
-        return [j for j in _xml_targets(table, Path(targets)) if j not in ignored]
+        return [j for j in _xml_targets(table, Path(targets).expanduser()) if j not in ignored]
     if _is_integer(targets):
         return _count_off(table, int(targets), ignored)  # type: ignore[arg-type]
     columns = find_columns(table, targets, "targets")
