@@ -116,10 +116,8 @@ def weights(study: Any, ax: Axes | None = None, *, names: Sequence[str] | None =
         _draw_plane(ax, tuner, points, columns, groups, wins)
     else:
         _draw_parallel(ax, tuner, points, columns, groups)
-    ax.legend(
-        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, columnspacing=1,
-        handletextpad=0.4, fontsize="small",
-    )  # fmt: skip
+    tight = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.5, "borderaxespad": 0.2}
+    ax.legend(loc="upper center", ncols=len(groups), frameon=False, fontsize="small", **tight)
     return ax
 
 
@@ -276,7 +274,7 @@ def _draw_plane(
     for axis, column in zip("yx", reversed(columns), strict=False):
         low, high, log = _range(tuner, column)
         ends = np.log([low, high]) if log else np.array([low, high])
-        ends = ends + np.ptp(ends) * np.array([-0.04, 0.04])
+        ends = ends + np.ptp(ends) * np.array([-0.04, 0.14 if axis == "y" else 0.04])  # the legend
         settings = {
             "label": _text(tuner.domain.names[column]),
             "scale": "log" if log else "linear",
@@ -303,7 +301,7 @@ def _draw_parallel(
         low, high, log = _range(tuner, column)
         scale: Any = np.log if log else np.asarray
         heights[:, x] = (scale(points[:, column]) - scale(low)) / (scale(high) - scale(low))
-        names.append(_text(tuner.domain.names[column]) + (" (log)" if log else ""))
+        names.append(_text(tuner.domain.names[column]) + ("\n(log)" if log else ""))
         ax.plot([x, x], [0, 1], color="0.2", lw=0.8, zorder=1)
         if len(columns) <= _MAX_TICKS // 2:
             for y, value in ((-0.05, low), (1.05, high)):
@@ -313,7 +311,8 @@ def _draw_parallel(
         first.set_label(name)
     ticks = range(0, len(names), -(-len(names) // _MAX_TICKS))
     slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    crowded = len(ticks) * max(map(len, names)) > 60
-    ax.set_xticks(ticks, [names[i] for i in ticks], **slant if crowded else {})
-    ax.set(yticks=[], ylim=(-0.1, 1.1), ylabel="place in the weight's range")
+    crowded = len(ticks) * max(len(name.removesuffix("\n(log)")) for name in names) > 60
+    labels = [names[i].replace("\n", " ") if crowded else names[i] for i in ticks]
+    ax.set_xticks(ticks, labels, **slant if crowded else {})
+    ax.set(yticks=[], ylim=(-0.1, 1.2), ylabel="place in the weight's range")
     ax.spines[:].set_visible(False)

@@ -76,6 +76,7 @@ class Ledger:
         self.open: dict[int, Duel] = {}
         self.answers: dict[int, Answer] = {}  # by duel, in the order given
         self.verdicts: list[Answer] = []  # the same without the skips
+        self.judged: set[int] = set()  # the arms of those
         self.failed: set[int] = set()
         self.unmatched: set[int] = set()  # live arms without an open or answered duel
         self.n_events = 0
@@ -164,11 +165,13 @@ class Ledger:
         self.answers[answer.duel.id] = answer
         if answer.answer in OUTCOMES:
             self.verdicts.append(answer)
+            self.judged.update((answer.duel.a.id, answer.duel.b.id))
 
     def _on_undo(self, data: dict[str, Any]) -> None:
         undone = self.answers.pop(data["duel"])
         # A new list, by which the tuner sees that its sampler has been told too much.
         self.verdicts = [answer for answer in self.verdicts if answer is not undone]
+        self.judged = {arm.id for each in self.verdicts for arm in (each.duel.a, each.duel.b)}
         self.open[undone.duel.id] = undone.duel
         self._close_failed_duels()
 

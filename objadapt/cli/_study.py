@@ -249,6 +249,9 @@ def _read_reply() -> str:
         except EOFError:
             print()
             return "quit"
+        except KeyboardInterrupt:
+            print()  # ends the prompt's line
+            raise
         if not sys.stdin.isatty():
             print(printable(reply))  # no terminal has echoed it
         if word := _REPLIES.get(reply.strip().lower()):

@@ -72,7 +72,7 @@ def test_every_action_in_json(study):
 
 def test_every_action_in_text(study):
     assert study("add", "style=3", "tv=0.25").startswith("added arm 1")
-    assert study("ask").split() == "duel 1 weight a: arm 1 b: arm 0 style 3 1 tv 0.25 0".split()
+    assert " ".join(study("ask").split()) == "duel 1 weight a: arm 1 b: arm 0 style 3 1 tv 0.25 0"
     assert "open: duel 1, arm 1 against arm 0" in study("list")
     assert study("tell", 1, "a") == "duel 1: a\n"
     assert study("best").startswith("the best so far is arm 1")
