@@ -1,12 +1,23 @@
 """LIMO's stochastic descent (Wu and Zhou, 2017)."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from .rng cimport next_index, next_uniform
 from .simd cimport axpy, dot
 
 import numpy as np
+
+
+cdef extern from "limo.h" nogil:
+    enum: OA_BLOCK
+    double oa_sparse_dot(const double* x, const int32_t* at, Py_ssize_t n, const double* v)
+    void oa_sparse_axpy(double a, const double* x, const int32_t* at, Py_ssize_t n, double* v)
+    void oa_sparse_times_block(const double*, const int32_t*, Py_ssize_t, const double*, double*)
+    void oa_prefetch(const void* start, Py_ssize_t n_bytes)
+
 
 cdef enum:
     SCARCE = 8  # a label's negative rows are listed if they have less than 1/8 of the weight
@@ -20,15 +31,32 @@ cdef struct Step:
     Py_ssize_t label, positive_row, negative_row  # an instance-wise pair; likewise for label
 
 
+cdef struct Row:
+    const double* x
+    const int32_t* at  # the columns of the values; NULL for a dense row
+    Py_ssize_t n
+
+
+cdef inline double row_dot(Row row, const double* v) noexcept nogil:
+    return dot(row.x, v, row.n) if row.at == NULL else oa_sparse_dot(row.x, row.at, row.n, v)
+
+
+cdef inline void row_axpy(double a, Row row, double* v) noexcept nogil:
+    if row.at == NULL:
+        axpy(a, row.x, v, row.n)
+    else:
+        oa_sparse_axpy(a, row.x, row.at, row.n, v)
+
+
 @cython.final
 cdef class Rows:
-    """A matrix, dense (`indptr` is None) or CSR. It keeps its own copy of the indices."""
+    """A matrix of flat `data`, dense (`indptr` is None) or CSR. It copies the indices."""
 
     cdef const double[::1] data
     cdef const int32_t[::1] indices
     cdef const Py_ssize_t[::1] indptr
     cdef bint dense
-    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef Py_ssize_t n_rows, n_columns
 
     def __cinit__(self, data, indices, indptr, Py_ssize_t n_rows, Py_ssize_t n_columns):
         if n_rows < 1 or not 1 <= n_columns < 2**31:
@@ -39,59 +67,53 @@ cdef class Rows:
                 raise ValueError("data does not fit the shape")
             self.data = data
             return
-        indices, indptr = np.array(indices, np.int32), np.array(indptr, np.intp)
+        # One spare entry gives an empty last row an address.
+        self.data, self.indptr = np.append(data, 0.0), np.array(indptr, np.intp)
+        self.indices = columns = np.append(np.asarray(indices, np.int32), np.int32(0))
         if (
-            len(indptr) != n_rows + 1
-            or len(indices) != len(data)
-            or indptr[0] != 0
-            or indptr[n_rows] > len(data)
-            or (np.diff(indptr) < 0).any()
-            or (len(indices) and not 0 <= indices.min() <= indices.max() < n_columns)
+            len(self.indptr) != n_rows + 1
+            or len(columns) != len(self.data)
+            or self.indptr[0] != 0
+            or self.indptr[n_rows] >= len(self.data)
+            or (np.diff(self.indptr) < 0).any()
+            or not 0 <= columns.min() <= columns.max() < n_columns
         ):
             raise ValueError("the sparse matrix is malformed")
-        self.data, self.indices, self.indptr = data, indices, indptr
 
-    cdef inline double dot(self, Py_ssize_t row, const double* v) noexcept nogil:
+    cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
         if self.dense:
-            return dot(&self.data[row * self.n_columns], v, self.n_columns)
-        cdef Py_ssize_t k = self.indptr[row], stop = self.indptr[row + 1]
-        cdef double even = 0, odd = 0
-        while k + 1 < stop:
-            even += self.data[k] * v[self.indices[k]]
-            odd += self.data[k + 1] * v[self.indices[k + 1]]
-            k += 2
-        if k < stop:
-            even += self.data[k] * v[self.indices[k]]
-        return even + odd
+            return Row(&self.data[i * self.n_columns], NULL, self.n_columns)
+        cdef Py_ssize_t start = self.indptr[i]
+        return Row(&self.data[start], &self.indices[start], self.indptr[i + 1] - start)
 
-    cdef inline void add(
-        self, Py_ssize_t row, double a, double* u, double b, double* v
-    ) noexcept nogil:
-        """Add `a` times the row to `u`, and `b` times it to `v`."""
-        cdef Py_ssize_t k, column
-        cdef double value
-        if self.dense:
-            axpy(a, &self.data[row * self.n_columns], u, self.n_columns)
-            axpy(b, &self.data[row * self.n_columns], v, self.n_columns)
-            return
-        for k in range(self.indptr[row], self.indptr[row + 1]):
-            column, value = self.indices[k], self.data[k]
-            u[column] += a * value
-            v[column] += b * value
+    cdef inline void prefetch(self, Py_ssize_t i) noexcept nogil:
+        cdef Row row
+        if i >= 0:
+            row = self.row(i)
+            oa_prefetch(row.x, row.n * sizeof(double))
+            if row.at != NULL:
+                oa_prefetch(row.at, row.n * sizeof(int32_t))
 
-    def scores(self, const double[:, ::1] coef not None):
-        """Return the product with a (columns, labels) matrix."""
-        if coef.shape[0] != self.n_columns or coef.shape[1] == 0:
-            raise ValueError("coef must have one row a column of the matrix")
-        cdef Py_ssize_t i, k, n_labels = coef.shape[1]
+    def scores(self, model):
+        """Return the (rows, labels) scores of a (labels, columns) matrix."""
+        if model.ndim != 2 or model.shape[1] != self.n_columns:
+            raise ValueError("the model must have as many columns as the rows")
         if self.dense:
-            return np.asarray(self.data).reshape(self.n_rows, -1) @ np.asarray(coef)
-        result = np.zeros((self.n_rows, n_labels))
-        cdef double[:, ::1] out = result
-        with nogil:
-            for i in range(self.n_rows):
-                for k in range(self.indptr[i], self.indptr[i + 1]):
-                    axpy(self.data[k], &coef[self.indices[k], 0], &out[i, 0], n_labels)
+            return np.asarray(self.data).reshape(self.n_rows, -1) @ model.T
+        result, block = np.empty((self.n_rows, len(model))), np.zeros((self.n_columns, OA_BLOCK))
+        cdef double[:, ::1] out = result, coef = block
+        cdef double sums[OA_BLOCK]
+        cdef Py_ssize_t i, start, size
+        cdef Row row
+        for start in range(0, len(model), OA_BLOCK):  # a block of coefficients stays in the cache
+            size = min(len(model) - start, OA_BLOCK)
+            block[:, :size] = model[start : start + size].T
+            with nogil:
+                for i in range(self.n_rows):
+                    row = self.row(i)
+                    oa_sparse_times_block(row.x, row.at, row.n, &coef[0, 0], sums)
+                    memcpy(&out[i, start], sums, size * sizeof(double))
+            PyErr_CheckSignals()
         return result
 
 
@@ -186,6 +208,10 @@ cdef class Pairs:
 cdef class Descent:
     """A run of LIMO's steps from the (labels, features) matrix `start`, which it takes over.
 
+    Where a pair's margin is below 1, each of its vectors shrinks by the share `decay`, and moves by
+    `labelwise` or `instancewise` times the rows. With a `base`, the margin is that of
+    ``base + gain * W``, and no average is kept.
+
     Label l's vector is scale[l] * v[l], and its sum over the steps so far is
     total[l] * v[l] + rest[l], where total[l] sums scale[l] over the steps before since[l]. So a
     step costs the non-zeros of its rows, and not the size of the matrix.
@@ -196,9 +222,10 @@ cdef class Descent:
     cdef double[:, ::1] v, rest
     cdef const double[:, ::1] base
     cdef double[::1] scale, total, since
-    cdef double labelwise, instancewise, step_size, gain, now
-    cdef bint has_base
+    cdef double labelwise, instancewise, decay, gain, now
+    cdef bint averaged
     cdef uint64_t rng
+    cdef Step coming
 
     def __cinit__(
         self,
@@ -207,81 +234,106 @@ cdef class Descent:
         double[:, ::1] start not None,
         double labelwise,
         double instancewise,
-        double step_size,
+        double decay,
         uint64_t seed,
         const double[:, ::1] base=None,
         double gain=1,
     ):
-        shape = (pairs.codes.shape[1], rows.n_columns)
-        self.has_base = base is not None
+        cdef Py_ssize_t n_labels = pairs.codes.shape[1]
+        shape = (n_labels, rows.n_columns)
+        self.averaged = base is None
         if (
             pairs.codes.shape[0] != rows.n_rows
             or (start.shape[0], start.shape[1]) != shape
-            or (self.has_base and (base.shape[0], base.shape[1]) != shape)
+            or (base is not None and (base.shape[0], base.shape[1]) != shape)
         ):
             raise ValueError("the shapes of the rows, the targets and the start do not agree")
-        self.rows, self.pairs, self.v, self.rest = rows, pairs, start, np.zeros(shape)
-        self.scale, self.total, self.since = np.ones(shape[0]), np.zeros(shape[0]), np.zeros(shape[0])
-        self.labelwise, self.instancewise, self.step_size = labelwise, instancewise, step_size
-        self.rng, self.base, self.gain = seed, base, gain
+        self.rows, self.pairs, self.v, self.base, self.gain = rows, pairs, start, base, gain
+        self.scale, self.total = np.ones(n_labels), np.zeros(n_labels)
+        self.since, self.rest = np.zeros(n_labels), np.zeros(shape if self.averaged else (1, 1))
+        self.labelwise, self.instancewise, self.decay = labelwise, instancewise, decay
+        self.rng = seed
+        self.draw()
 
     def run(self, Py_ssize_t n_steps):
         """Take `n_steps` more steps."""
         cdef Step step
-        cdef double up = self.step_size * self.labelwise, across = self.step_size * self.instancewise
+        cdef Row x, other
         with nogil:
             for _ in range(n_steps):
-                step = self.pairs.draw(self.labelwise > 0, self.instancewise > 0, &self.rng)
-                if step.row >= 0 and (
-                    self.score(step.negative, step.row) > self.score(step.positive, step.row) - 1
-                ):
-                    self.shrink(step.positive)
-                    self.add(step.positive, up, step.row)
-                    self.shrink(step.negative)
-                    self.add(step.negative, -up, step.row)
-                if step.label >= 0 and (
-                    self.score(step.label, step.negative_row)
-                    > self.score(step.label, step.positive_row) - 1
-                ):
-                    self.shrink(step.label)
-                    self.add(step.label, across, step.positive_row)
-                    self.add(step.label, -across, step.negative_row)
+                step = self.coming
+                self.draw()
+                if step.row >= 0:
+                    x = self.rows.row(step.row)
+                    if self.score(step.negative, x) > self.score(step.positive, x) - 1:
+                        self.shrink(step.positive)
+                        self.add(step.positive, self.labelwise, x)
+                        self.shrink(step.negative)
+                        self.add(step.negative, -self.labelwise, x)
+                if step.label >= 0:
+                    x, other = self.rows.row(step.positive_row), self.rows.row(step.negative_row)
+                    if self.score(step.label, other) > self.score(step.label, x) - 1:
+                        self.shrink(step.label)
+                        self.add(step.label, self.instancewise, x)
+                        self.add(step.label, -self.instancewise, other)
                 self.now += 1
 
     def last(self):
-        """Return the matrix after the last step."""
-        return np.asarray(self.scale)[:, None] * self.v
+        """Return the matrix after the last step. It is `start`, and later steps change it."""
+        cdef Py_ssize_t label
+        for label in range(self.v.shape[0]):
+            if self.scale[label] != 1:
+                self.settle(label)
+        return np.asarray(self.v)
 
     def average(self):
         """Return the mean of the matrix over the steps."""
-        if self.now == 0:
-            return self.last()
+        if self.now == 0 or not self.averaged:
+            raise ValueError("there is no average before the first step, or with a base")
         total = self.total + np.asarray(self.scale) * (self.now - np.asarray(self.since))
         result = total[:, None] * self.v
         result += self.rest
         result /= self.now
         return result
 
-    cdef inline double score(self, Py_ssize_t label, Py_ssize_t row) noexcept nogil:
-        cdef double own = self.scale[label] * self.rows.dot(row, &self.v[label, 0])
-        if self.has_base:
-            return self.rows.dot(row, &self.base[label, 0]) + self.gain * own
-        return own
+    cdef inline void draw(self) noexcept nogil:
+        """Draw a step ahead, so that its rows arrive from memory while this one is taken."""
+        self.coming = self.pairs.draw(self.labelwise > 0, self.instancewise > 0, &self.rng)
+        self.rows.prefetch(self.coming.row)
+        self.rows.prefetch(self.coming.positive_row)
+        self.rows.prefetch(self.coming.negative_row)
 
-    cdef inline void shrink(self, Py_ssize_t label) noexcept nogil:
-        cdef Py_ssize_t j
+    cdef inline double score(self, Py_ssize_t label, Row x) noexcept nogil:
+        cdef double value = 0 if self.averaged else row_dot(x, &self.base[label, 0])
+        if self.gain != 0:
+            value += self.gain * self.scale[label] * row_dot(x, &self.v[label, 0])
+        return value
+
+    cdef inline void catch_up(self, Py_ssize_t label) noexcept nogil:
         self.total[label] += self.scale[label] * (self.now - self.since[label])
         self.since[label] = self.now
-        self.scale[label] *= 1 - self.step_size
-        if self.scale[label] < SMALLEST_SCALE:
-            for j in range(self.v.shape[1]):
-                self.rest[label, j] += self.total[label] * self.v[label, j]
-                self.v[label, j] *= self.scale[label]
-            self.scale[label], self.total[label] = 1, 0
 
-    cdef inline void add(self, Py_ssize_t label, double amount, Py_ssize_t row) noexcept nogil:
+    cdef inline void shrink(self, Py_ssize_t label) noexcept nogil:
+        self.catch_up(label)
+        self.scale[label] *= 1 - self.decay
+        if self.scale[label] < SMALLEST_SCALE:
+            self.settle(label)
+
+    cdef void settle(self, Py_ssize_t label) noexcept nogil:
+        """Multiply a vector's scale out."""
+        cdef Py_ssize_t j, n = self.v.shape[1]
+        cdef double* v = &self.v[label, 0]
+        cdef double scale = self.scale[label]
+        self.catch_up(label)
+        if self.averaged:
+            axpy(self.total[label], v, &self.rest[label, 0], n)
+        for j in range(n):
+            v[j] *= scale
+        self.scale[label], self.total[label] = 1, 0
+
+    cdef inline void add(self, Py_ssize_t label, double amount, Row x) noexcept nogil:
         """Add `amount` times a row to a vector that has just been shrunk."""
         amount /= self.scale[label]
-        self.rows.add(
-            row, amount, &self.v[label, 0], -amount * self.total[label], &self.rest[label, 0]
-        )
+        row_axpy(amount, x, &self.v[label, 0])
+        if self.averaged:
+            row_axpy(-amount * self.total[label], x, &self.rest[label, 0])

@@ -21,6 +21,7 @@ __all__ = ["main"]
 
 _COMMANDS: tuple[str, ...] = (
     # One module a line, in the order of --help.
+    "_reproduce",
     "_study",
 )
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.state import storable
@@ -16,13 +17,18 @@ from objadapt._utils.validation import (
     check_choice,
     check_count,
     check_real,
+    draw_seed,
 )
 from objadapt.domains import Domain, ShiftedBall
 from objadapt.multilabel._base import BaseRanker
 from objadapt.multilabel._data import read_training_data
+from objadapt.multilabel._limo_boost import LimoBoost
 from objadapt.multilabel._limo_problem import LimoProblem
 from objadapt.multilabel._offsets import fit_offsets
 from objadapt.multilabel._thresholds import fit_thresholds
+
+# (weights, step_size, n_steps, rng, progress bar) -> a model of the scaled features
+_Learner = Callable[[FloatArray, float, int, np.random.Generator, Any], FloatArray]
 
 
 @storable("LIMO")
@@ -66,7 +72,8 @@ class LIMO(BaseRanker):
         As in scikit-learn.
     """
 
-    adapt_modes: tuple[str, ...] = ()
+    # Boosting halves the steps, but each costs twice as much, so a search refits by default.
+    adapt_modes: tuple[str, ...] = ("refit", "boost")
 
     def __init__(
         self,
@@ -103,7 +110,8 @@ class LIMO(BaseRanker):
         self
         """
         self._settings()
-        return self._fit(LimoProblem(read_training_data(self, X, y, sample_weight)))
+        problem = LimoProblem(read_training_data(self, X, y, sample_weight))
+        return self._fit(problem, problem.train)
 
     def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Domain:
         """Return the paper's domain for the two weights, ``ShiftedBall(2, 1.0)``."""
@@ -112,10 +120,38 @@ class LIMO(BaseRanker):
     def weight_trainer(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, mode: str
     ) -> Callable[[ArrayLike, Any], Self]:
-        """Prepare the data once, and return ``train(weights, nearest)``, which gives a new model."""
-        check_choice("mode", mode, ("refit", *self.adapt_modes))
+        """Prepare the data once, for `ObjectiveSearch`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        mode : {"refit", "boost"}
+            "refit" trains each model as `fit` does. "boost" trains LIMO-label and LIMO-inst now,
+            and builds each model from them by Adapt-Boost, in half of LIMO's steps.
+
+        Returns
+        -------
+        callable
+            ``train(weights, nearest)`` returns a new fitted LIMO. It ignores `nearest`.
+        """
+        check_choice("mode", mode, self.adapt_modes)
+        template = self._with_weights((1.0, 1.0))
+        _, step_size, n_epochs = template._settings()
         problem = LimoProblem(read_training_data(self, X, y, sample_weight))
-        return lambda weights, nearest=None: self._with_weights(weights)._fit(problem)
+        learn: _Learner = problem.train
+        if mode == "boost":
+            rng, n_steps = as_generator(clone(self).random_state), n_epochs * problem.epoch
+            with progress_bar(2 * n_steps, "LIMO elements", self.verbose, unit="step") as bar:
+                # A stream of their own, or each arm would draw the pairs that they were fitted to.
+                rng = np.random.default_rng(draw_seed(rng))
+                elements = [problem.train(w, step_size, n_steps, rng, bar) for w in np.eye(2)]
+            learn = LimoBoost(problem, elements).train
+
+        def train(weights: ArrayLike, nearest: Any = None) -> Self:
+            return template._with_weights(weights)._fit(problem, learn, 2 if mode == "boost" else 1)
+
+        return train
 
     def _settings(self) -> tuple[FloatArray, float, int]:
         return (
@@ -124,23 +160,21 @@ class LIMO(BaseRanker):
             check_count("n_epochs", self.n_epochs),
         )
 
-    def _fit(self, problem: LimoProblem) -> Self:
+    def _fit(self, problem: LimoProblem, learn: _Learner, saving: int = 1) -> Self:
         weights, step_size, n_epochs = self._settings()
         problem.warn_if_idle(weights)
-        rng, n_steps = as_generator(self.random_state), n_epochs * problem.epoch
+        rng, n_steps = as_generator(self.random_state), n_epochs * problem.epoch // saving
         with progress_bar(n_steps, "LIMO", self.verbose, unit="step") as bar:
-            start = problem.random_start(rng)
-            model = problem.descend(start, weights, step_size, n_steps, rng, bar).average()
-        return self._adopt(problem, model)
+            return self._adopt(problem, learn(weights, step_size, n_steps, rng, bar))
 
     def _adopt(self, problem: LimoProblem, model: FloatArray) -> Self:
         data, thresholds = problem.data, None
         self.coef_ = problem.in_raw_units(model)
         self.intercept_ = np.zeros(len(model))
         if not data.multilabel:
-            self.intercept_ = fit_offsets(problem.scores(model), data.codes, data.weights)
+            self.intercept_ = fit_offsets(problem.rows.scores(model), data.codes, data.weights)
         elif self.threshold is not None:
-            scores = problem.scores(model)
+            scores = problem.rows.scores(model)
             thresholds = fit_thresholds(self.threshold, scores, data.codes, data.weights)
         return self._finish(data, thresholds)
 

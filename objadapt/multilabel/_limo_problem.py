@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from objadapt._core.limo import Descent, Pairs, Rows
@@ -42,32 +43,32 @@ class LimoProblem:
                 stacklevel=2,
             )
 
-    def random_start(self, rng: np.random.Generator) -> FloatArray:
-        """Draw a model from N(0, 1/d)."""
-        return rng.normal(scale=self.shape[1] ** -0.5, size=self.shape)
+    def train(
+        self, weights: FloatArray, step_size: float, n_steps: int, rng: Generator, bar: Any
+    ) -> FloatArray:
+        """Return LIMO's model: the mean over `n_steps` steps from a start drawn from N(0, 1/d)."""
+        start = rng.normal(scale=self.shape[1] ** -0.5, size=self.shape)
+        return self.descend(start, step_size * weights, step_size, n_steps, rng, bar).average()
 
     def descend(
         self,
         start: FloatArray,
-        weights: FloatArray,
-        step_size: float,
+        moves: FloatArray,
+        decay: float,
         n_steps: int,
-        rng: np.random.Generator,
+        rng: Generator,
         bar: Any,
+        *,
         base: FloatArray | None = None,
         gain: float = 1.0,
     ) -> Descent:
-        """Take `n_steps` of LIMO's steps from `start`, which is spoilt."""
+        """Take `n_steps` steps from `start`, which is changed. `Descent` explains the arguments."""
         seed = draw_seed(rng)
-        descent = Descent(self.rows, self.pairs, start, *weights, step_size, seed, base, gain)
+        descent = Descent(self.rows, self.pairs, start, moves[0], moves[1], decay, seed, base, gain)
         for done in range(0, n_steps, self._slice):
             descent.run(count := min(self._slice, n_steps - done))
             bar.update(count)
         return descent
-
-    def scores(self, model: FloatArray) -> FloatArray:
-        """Return the model's scores for the training rows."""
-        return self.rows.scores(np.ascontiguousarray(model.T))
 
     def in_raw_units(self, model: FloatArray) -> FloatArray:
         """Return the coefficients of the unscaled features, 0 for one that was always 0."""
