@@ -24,8 +24,10 @@
 /* A walk down a stripe jumps a whole row at each step, which hardware prefetchers follow badly. */
 #if defined(__GNUC__)
 #define OA_PREFETCH_LINE(address) __builtin_prefetch(address)
+#define OA_RARELY(condition) __builtin_expect(condition, 0)
 #else
 #define OA_PREFETCH_LINE(address) ((void)0)
+#define OA_RARELY(condition) (condition)
 #endif
 
 #define OA_LANE_SUM(x)                                                          \

@@ -69,6 +69,8 @@ cdef class Targets:
         np.logical_and(negative, counted[:, None], out=mask[:, :n_labels])
         rows, labels = np.divmod(np.flatnonzero(positive), n_labels)
         rows, labels = rows[counted[rows]], labels[counted[rows]]
+        if len(rows) > INT32_MAX - OA_LANES:
+            raise ValueError("the targets must have fewer than 2**31 positives")
         mask[rows, labels] = False
         in_row, in_label = np.bincount(rows, None, n_rows), np.bincount(labels, None, width)
         by_label = np.argsort(labels.astype(np.min_scalar_type(width)), kind="stable")

@@ -5,48 +5,63 @@
  */
 
 #ifndef OA_TILE
-#define OA_TILE 8 /* rows that pass through each of the three loops below at a time */
+#define OA_TILE 8 /* rows that pass through each of the loops below at a time */
 #endif
+
+/* What the 16 ladders need to place a negative. Their grids and rungs are joined end to end. */
+typedef struct {
+    REAL lowest[OA_LANES], scale[OA_LANES], last_cell[OA_LANES];
+    int32_t first_cell[OA_LANES];
+    const int32_t *grid;
+    TYPED(oa_rung) *rungs;
+} TYPED(oa_ladders);
 
 /* Place the negatives of `count` rows from `top` on, and add their gradient. The pointers are at
  * the stripe's first label. `sums` gains each negative's height times its gradient. */
-OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const uint8_t *negative,
-                                    const TYPED(oa_ladder) *ladders, const REAL (*axes)[OA_LANES],
-                                    Py_ssize_t top, int count, const REAL *scores,
-                                    REAL *OA_RESTRICT gradient, double *OA_RESTRICT sums) {
-    REAL height[OA_TILE][OA_LANES], slope[OA_TILE][OA_LANES], offset[OA_TILE][OA_LANES];
-    REAL tile_sums[OA_LANES] = {0};
+OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_ladders) *ladders,
+                                    Py_ssize_t top, int count, const uint8_t *negative,
+                                    const REAL *scores, REAL *OA_RESTRICT gradient,
+                                    double *OA_RESTRICT sums) {
+    REAL height[OA_TILE][OA_LANES], push[OA_TILE][OA_LANES], tile_sums[OA_LANES] = {0};
     int32_t cell[OA_TILE][OA_LANES];
+    TYPED(oa_rung) *found[OA_TILE][OA_LANES];
     const Py_ssize_t width = targets->width;
-    for (int r = 0; r < count; r++) {
-        const Py_ssize_t at = (top + r) * width;
-        FOR_LANES(j) {
-            const REAL u = TYPED(oa_height)(scores[at + j], axes[0][j]);
-            height[r][j] = negative[at + j] ? u : 0; /* the ground rung has no loss */
-            cell[r][j] = TYPED(oa_cell)(height[r][j], axes[1][j], axes[2][j]);
-        }
+    const int32_t *grid = ladders->grid;
+    TYPED(oa_rung) *rungs = ladders->rungs;
+    for (int r = 0; r < count; r++) FOR_LANES(j) height[r][j] = negative[(top + r) * width + j];
+    for (int r = 0; r < count; r++) FOR_LANES(j) {
+        /* Any other entry stays at height 0, where there is no loss. */
+        height[r][j] *= TYPED(oa_height)(scores[(top + r) * width + j], ladders->lowest[j]);
+        cell[r][j] = ladders->first_cell[j] +
+                     TYPED(oa_cell)(height[r][j], ladders->scale[j], ladders->last_cell[j]);
     }
     for (int r = 0; r < count; r++) {
-        const double weight = targets->row_weight[top + r];
         if (top + r + OA_TILE < targets->n_rows) {
             OA_PREFETCH_LINE(scores + (top + r + OA_TILE) * width);
             OA_PREFETCH_LINE(negative + (top + r + OA_TILE) * width);
             OA_PREFETCH_LINE(gradient + (top + r + OA_TILE) * width);
         }
-        for (int j = 0; j < OA_LANES; j++) {
-            const TYPED(oa_rung) *rung = TYPED(oa_ladder_place)(
-                ladders[j].rungs, ladders[j].grid + cell[r][j], height[r][j], weight);
-            slope[r][j] = rung->slope;
-            offset[r][j] = rung->offset;
+        FOR_LANES(j) {
+            const REAL u = height[r][j];
+            TYPED(oa_rung) *rung = found[r][j] = TYPED(oa_find_rung)(rungs, grid + cell[r][j], u);
+            push[r][j] = rung->slope * u - rung->offset;
+        }
+    }
+    /* Many virtual machines let no load pass a store whose address is still unknown. So the stores
+     * are kept apart from the search, and their addresses are read several at a time. */
+    for (int r = 0; r < count; r++) {
+        const double weight = targets->row_weight[top + r];
+        for (int j = 0; j < OA_LANES; j += 8) {
+            TYPED(oa_rung) *batch[8];
+            for (int k = 0; k < 8; k++) batch[k] = found[r][j + k];
+            for (int k = 0; k < 8; k++) TYPED(oa_place)(batch[k], height[r][j + k], weight);
         }
     }
     for (int r = 0; r < count; r++) {
-        const Py_ssize_t at = (top + r) * width;
         const REAL weight = (REAL)targets->row_weight[top + r];
         FOR_LANES(j) {
-            const REAL push = weight * (slope[r][j] * height[r][j] - offset[r][j]);
-            gradient[at + j] += push;
-            tile_sums[j] += push * height[r][j];
+            gradient[(top + r) * width + j] += weight * push[r][j];
+            tile_sums[j] += weight * push[r][j] * height[r][j];
         }
     }
     FOR_LANES(j) sums[j] += tile_sums[j];
@@ -71,7 +86,7 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     scores += first, gradient += first;
 
     TYPED(oa_ladder) ladders[OA_LANES];
-    REAL axes[3][OA_LANES];
+    TYPED(oa_ladders) joined = {.grid = grid, .rungs = rungs};
     for (int j = 0; j < OA_LANES; j++) {
         const Py_ssize_t before = start[j] - start[0];
         const double negatives = targets->label_negatives[first + j];
@@ -83,16 +98,18 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
         }
         ladders[j] = (TYPED(oa_ladder)){size, sorted + before, rungs + before + j, grid, 0, 0, 0};
         TYPED(oa_ladder_build)(ladders + j, unsorted);
-        axes[0][j] = ladders[j].lowest, axes[1][j] = ladders[j].scale;
-        axes[2][j] = ladders[j].last_cell;
+        joined.lowest[j] = ladders[j].lowest, joined.scale[j] = ladders[j].scale;
+        joined.last_cell[j] = ladders[j].last_cell;
+        joined.first_cell[j] = (int32_t)(grid - joined.grid);
+        for (Py_ssize_t c = 0; c < OA_GRID_SIZE(size); c++) grid[c] += (int32_t)(before + j);
         grid += OA_GRID_SIZE(size);
     }
 
     double sums[OA_LANES] = {0};
     for (Py_ssize_t top = 0; top < targets->n_rows; top += OA_TILE) {
         const int count = targets->n_rows - top < OA_TILE ? (int)(targets->n_rows - top) : OA_TILE;
-        TYPED(oa_place_tile)(targets, targets->negative + first, ladders,
-                             (const REAL(*)[OA_LANES])axes, top, count, scores, gradient, sums);
+        TYPED(oa_place_tile)(targets, &joined, top, count, targets->negative + first, scores,
+                             gradient, sums);
     }
     for (int j = 0; j < OA_LANES; j++) {
         REAL of_positives = 0;

@@ -30,7 +30,7 @@ typedef struct {
 } TYPED(oa_ladder);
 
 #ifndef OA_GRID_SIZE
-#define OA_LAST_CELL(size) ((size) < (1 << 17) ? 8 * (size) : 1 << 20)
+#define OA_LAST_CELL(size) ((size) < (1 << 16) ? 16 * (size) : 1 << 20)
 #define OA_GRID_SIZE(size) (OA_LAST_CELL(size) + 3)
 #endif
 
@@ -96,22 +96,23 @@ OA_INLINE void TYPED(oa_ladder_build)(TYPED(oa_ladder) *ladder, TYPED(oa_positiv
     ladder->rungs[size] = (TYPED(oa_rung)){(REAL)INFINITY, (REAL)slope, (REAL)offset, 0, 0};
 }
 
-/* Count a negative on its rung, and return the rung. `cell` points into the ladder's grid. */
-OA_INLINE TYPED(oa_rung) *TYPED(oa_ladder_place)(TYPED(oa_rung) *rungs, const int32_t *cell,
-                                                 REAL height, double weight) {
-    Py_ssize_t k = cell[0];
-    k += rungs[k].ceiling < height;
-    if (rungs[k].ceiling < height) { /* rare: the cell holds several steps below this height */
-        Py_ssize_t end = cell[1];
-        for (k++; k < end;) {
-            Py_ssize_t middle = (k + end) / 2;
-            if (rungs[middle].ceiling < height) k = middle + 1;
+/* Return the rung of a negative. `cell` points into the ladder's grid. */
+OA_INLINE TYPED(oa_rung) *TYPED(oa_find_rung)(TYPED(oa_rung) *rungs, const int32_t *cell,
+                                              REAL height) {
+    TYPED(oa_rung) *rung = rungs + cell[0];
+    rung += rung->ceiling < height; /* too common, and too random, for a branch */
+    if (OA_RARELY(rung->ceiling < height))
+        for (TYPED(oa_rung) *end = rungs + cell[1]; rung < end;) {
+            TYPED(oa_rung) *middle = rung + (end - rung) / 2;
+            if (middle->ceiling < height) rung = middle + 1;
             else end = middle;
         }
-    }
-    rungs[k].weight += weight;
-    rungs[k].moment += weight * height;
-    return rungs + k;
+    return rung;
+}
+
+OA_INLINE void TYPED(oa_place)(TYPED(oa_rung) *rung, REAL height, double weight) {
+    rung->weight += weight;
+    rung->moment += weight * height;
 }
 
 /* Add the positives' derivatives, once every negative is placed. `curvature` may be NULL. Each

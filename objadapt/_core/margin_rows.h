@@ -127,8 +127,8 @@ OA_INLINE double TYPED(oa_labelwise_by_ladder)(const TYPED(oa_row) *row, REAL c,
     for (Py_ssize_t q = 0; q < row->width; q++) {
         const REAL height = TYPED(oa_height)(row->rivals[q], ladder->lowest);
         const int32_t cell = TYPED(oa_cell)(height, ladder->scale, ladder->last_cell);
-        const TYPED(oa_rung) *rung =
-            TYPED(oa_ladder_place)(ladder->rungs, ladder->grid + cell, height, 1);
+        TYPED(oa_rung) *rung = TYPED(oa_find_rung)(ladder->rungs, ladder->grid + cell, height);
+        TYPED(oa_place)(rung, height, 1);
         const REAL push = rung->slope * height - rung->offset;
         row->gradient[q] += push;
         if (row->curvature) row->curvature[q] += rung->slope;
