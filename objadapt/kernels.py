@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from objadapt._core import newton, rank_one
+from objadapt._utils.masked import masked_gradient
 from objadapt._utils.validation import FloatArray, as_floats, check_real
 
-__all__ = ["ball_newton_step", "inverse_sqrt_update", "sherman_morrison"]
+__all__ = ["ball_newton_step", "inverse_sqrt_update", "masked_gradient", "sherman_morrison"]
 
 # The core takes float64 arrays as they are, and answers None to anything else. Only then do the
 # NumPy checks run, which cost more than a small update does.

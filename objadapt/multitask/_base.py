@@ -1,0 +1,292 @@
+"""What the estimators share: their common options, their fitted state, and prediction."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from objadapt._utils.masked import MaskedProducts
+from objadapt._utils.parallel import count_threads
+from objadapt._utils.validation import (
+    FloatArray,
+    IndexArray,
+    as_floats,
+    check_choice,
+    check_real,
+    check_sample_weight,
+)
+from objadapt.domains import Box
+from objadapt.multitask import _ids
+from objadapt.multitask._couplings import Mixture, as_coupling
+from objadapt.multitask._data import Data, divide
+from objadapt.multitask._ids import Ids
+from objadapt.multitask._inputs import (
+    Layout,
+    Observed,
+    computed,
+    no_observations,
+    read_rows,
+    read_targets,
+    read_training_data,
+)
+from objadapt.multitask._moments import Moments
+from objadapt.multitask._problem import Fit, Problem
+
+# Kernel values are computed for this many pairs of rows at a time.
+_KERNEL_CHUNK = 1 << 22
+
+
+def has_mixture(model: Any) -> bool:
+    """Tell whether a model has weights that a search can adapt."""
+    return isinstance(model.coupling, Mixture)
+
+
+class MultiTaskModel(BaseEstimator):
+    """A linear or kernel function for each task.
+
+    A subclass stores its parameters, and its `fit` goes `_read`, `_problem`, `_keep`. The options
+    below have these values in the estimators that do not offer them.
+    """
+
+    coupling: Any
+    fit_intercept: bool | str
+    kernel: Any = None
+    gamma: float | None = None
+    kernel_params: Mapping[str, Any] | None = None
+    task_weight: str | None = None
+    task_column: str | int | None = None
+    unknown_task: str = "mean"
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    def _check_options(self) -> None:
+        if self.kernel is not None and not callable(self.kernel):
+            check_choice("kernel", self.kernel, [*kernel_metrics(), "precomputed"])
+        if self.gamma is not None:
+            check_real("gamma", self.gamma, low=0)
+        if not isinstance(self.kernel_params, Mapping | None):
+            raise TypeError(f"kernel_params must be a dict or None; got {self.kernel_params!r}")
+        if self.kernel == "precomputed" and self.task_column is not None:
+            raise ValueError("a precomputed kernel has no task_column; pass task= instead")
+        check_choice("task_weight", self.task_weight, [None, "mean"])
+        check_choice("unknown_task", self.unknown_task, ["mean", "error"])
+        count_threads(self.n_jobs)
+
+    def _intercept(self, *words: str) -> bool | str:
+        """Return `fit_intercept` as a Python bool, "coupled", or one of `words`."""
+        if isinstance(self.fit_intercept, bool | np.bool_):
+            return bool(self.fit_intercept)
+        if isinstance(self.fit_intercept, str) and self.fit_intercept in ("coupled", *words):
+            return self.fit_intercept
+        choices = ", ".join(map(repr, (True, False, "coupled", *words)))
+        raise ValueError(f"fit_intercept must be one of {choices}; got {self.fit_intercept!r}")
+
+    def _named_tasks(self) -> Ids:
+        return as_coupling(self.coupling)._named_tasks()
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, task: Any) -> Observed:
+        """Check the options and the data, forget the last fit, and apply the kernel."""
+        self._check_options()
+        observed = read_training_data(X, y, sample_weight, task, self.task_column)
+        self._begin(observed.layout)
+        data = replace(observed.data, n_jobs=self.n_jobs)
+        if self.kernel is not None:
+            data = replace(data, X=self._training_kernel(data.X), is_kernel=True)
+        return replace(observed, data=data).with_tasks(self._named_tasks())
+
+    def _begin(self, layout: Layout) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        self._layout, self.n_features_in_ = layout, layout.n_columns
+        if layout.column_names is not None:
+            self.feature_names_in_ = np.array(layout.column_names, object)
+
+    def _problem(
+        self, source: Data | Moments, fit_intercept: bool | str, **options: Any
+    ) -> Problem:
+        mean_penalty = 0.0 if self.kernel in (None, "linear") else 1.0
+        return Problem(
+            source, fit_intercept, self.task_weight, mean_penalty=mean_penalty, **options
+        )
+
+    def _keep(self, fit: Fit, tasks: Ids) -> None:
+        setattr(self, "coef_" if self.kernel is None else "dual_coef_", fit.solution.coef)
+        self.intercept_, self.tasks_, self._penalty = fit.solution.intercept, tasks, fit.penalty
+        if fit.curve:
+            self.loss_curve_ = np.array(fit.curve)
+
+    def _training_kernel(self, X: Any) -> FloatArray:
+        self.X_fit_ = X.copy()
+        K = self._kernel_rows(self.X_fit_)
+        if self.kernel == "precomputed" and (
+            K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > 1e-5 * np.abs(K).max()
+        ):
+            raise ValueError(f"a precomputed kernel X must be square and symmetric; got {K.shape}")
+        return K
+
+    def _kernel_rows(self, X: Any) -> FloatArray:
+        """Return the kernel between the rows of `X` and the training rows."""
+        if self.kernel == "precomputed":
+            return X.toarray() if sparse.issparse(X) else X
+        options = dict(self.kernel_params or {})
+        if self.gamma is not None and not callable(self.kernel):
+            options["gamma"] = self.gamma
+        train = self.X_fit_
+        if self.kernel in ("chi2", "additive_chi2", "laplacian") or callable(self.kernel):
+            X, train = (M.toarray() if sparse.issparse(M) else M for M in (X, train))
+        K = pairwise_kernels(X, train, self.kernel, filter_params=True, **options)
+        return as_floats("the kernel of X", K)
+
+    @property
+    def coupling_(self) -> FloatArray:
+        """The T x T penalty matrix A, built on access. Alike tasks have negative entries."""
+        check_is_fitted(self)
+        return self._penalty.dense()
+
+    def task_similarity(self) -> FloatArray:
+        """Return the cosines between the tasks' functions, after taking away their mean.
+
+        Intercepts are left out. A task that equals the mean has a cosine of 0 with the others.
+
+        Returns
+        -------
+        ndarray of shape (T, T)
+            In the order of ``tasks_``.
+        """
+        check_is_fitted(self)
+        if hasattr(self, "coef_"):
+            coef = lowered = self.coef_
+        else:
+            coef, lowered = self.dual_coef_, self.dual_coef_ @ self._kernel_rows(self.X_fit_)
+        products = (coef - coef.mean(axis=0)) @ (lowered - lowered.mean(axis=0)).T
+        squares = products.diagonal()
+        norms = np.sqrt(np.where(squares > 1e-22 * abs(np.vdot(coef, lowered)), squares, 0))
+        cosines = divide((products + products.T) / 2, np.outer(norms, norms)).clip(-1, 1)
+        np.fill_diagonal(cosines, 1)
+        return cosines
+
+    @available_if(has_mixture)
+    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
+        """Return where `ObjectiveSearch` looks for the weights of a `Mixture`: 1e-3 to 1e3 each."""
+        return Box([(1e-3, 1e3)] * len(self.coupling._parts()), log=True)
+
+    def _scores(self, X: Any, task: Any) -> FloatArray:
+        """Return one value a row if the rows have ids, and otherwise one for each column of Y."""
+        check_is_fitted(self)
+        X, layout = computed(X), self._layout
+        if hasattr(X, "columns"):  # first, since the names say more about what is wrong
+            validate_data(self, X, skip_check_array=True, reset=False)
+        features, ids, _ = read_rows(X, task, layout.task_column)
+        if not hasattr(X, "columns"):
+            width = features.shape[1] + (layout.task_column is not None)
+            validate_data(self, np.empty((0, width)), skip_check_array=True, reset=False)
+        if ids is None and layout.n_outputs is None:
+            raise ValueError(
+                "the model was fitted with task ids, so it needs each row's id: pass task=, or, "
+                "inside a Pipeline or GridSearchCV, keep the ids in X and set task_column"
+            )
+        codes = None if ids is None else self._task_codes(ids)
+        if hasattr(self, "coef_"):
+            scores = self._apply(self.coef_, features, codes)
+        else:
+            step, parts = max(_KERNEL_CHUNK // self.dual_coef_.shape[1], 1), []
+            for first in range(0, features.shape[0], step):
+                rows = slice(first, first + step)
+                own = None if codes is None else codes[rows]
+                parts.append(self._apply(self.dual_coef_, self._kernel_rows(features[rows]), own))
+            scores = np.concatenate(parts)
+        return scores[:, 0] if codes is None and layout.flat else scores
+
+    def _task_codes(self, ids: Ids) -> IndexArray:
+        """Return each row's position in ``tasks_``, or T for an unknown task."""
+        check_choice("unknown_task", self.unknown_task, ["mean", "error"])
+        _ids.check_same_kind("task", self.tasks_, ids)
+        codes = _ids.locate(self.tasks_, ids)
+        if self.unknown_task == "error" and (codes < 0).any():
+            raise ValueError(
+                f"the task {_ids.show(_ids.encode(ids[codes < 0])[0])} was not seen in fit; name it "
+                'in the coupling, or set unknown_task="mean"'
+            )
+        return np.where(codes < 0, len(self.tasks_), codes)
+
+    def _apply(self, coef: FloatArray, X: Any, codes: IndexArray | None) -> FloatArray:
+        if codes is None:
+            outputs = slice(self._layout.n_outputs)
+            return X @ coef[outputs].T + self.intercept_[outputs]
+        intercept = np.append(self.intercept_, self.intercept_.mean())
+        if codes.max() == len(coef):
+            coef = np.vstack([coef, coef.mean(axis=0)])
+        products = MaskedProducts(X, np.arange(len(codes) + 1), codes, len(coef), self.n_jobs)
+        return products.sample(coef) + intercept[codes]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class MultiTaskRegression(RegressorMixin, MultiTaskModel):
+    """A model whose scores are its predictions."""
+
+    def predict(self, X: Any, *, task: ArrayLike | None = None) -> FloatArray:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, d)
+            The features, and the ids if `task_column` is set.
+        task : array-like of shape (n,), optional
+            Each row's task. A model that was fitted with ids needs them.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, T)
+            One value a row if the rows have ids, and otherwise shaped like the y of `fit`.
+        """
+        return self._scores(X, task)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: ArrayLike | None = None,
+    ) -> float:
+        """Return R² over the observed targets: pooled if rows have ids, else the columns' mean.
+
+        Parameters
+        ----------
+        X, y, sample_weight, task
+            As in `fit`.
+        """
+        predicted = self.predict(X, task=task)
+        n = len(predicted)
+        Y, predicted = read_targets(y, n, per_task=False).reshape(n, -1), predicted.reshape(n, -1)
+        if Y.shape != predicted.shape:
+            raise ValueError(
+                f"y has {Y.shape[1]} columns, but the model predicts {predicted.shape[1]}"
+            )
+        weight = check_sample_weight(computed(sample_weight), n)
+        weight = np.ones(n) if weight is None else weight
+        seen = ~np.isnan(Y) & (weight > 0)[:, None]
+        if not seen.any():
+            raise no_observations()
+        if seen.all():
+            return float(r2_score(Y, predicted, sample_weight=weight))
+        counts = seen.sum(axis=0)  # R² needs two values
+        scores = [
+            r2_score(Y[seen[:, t], t], predicted[seen[:, t], t], sample_weight=weight[seen[:, t]])
+            for t in np.flatnonzero(counts >= min(2, counts.max()))
+        ]
+        return float(np.mean(scores))

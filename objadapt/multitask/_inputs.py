@@ -1,0 +1,268 @@
+"""The one place that reads the three kinds of data: a full Y, a Y with NaN, and rows with task ids."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from objadapt._utils.state import storable
+from objadapt._utils.validation import (
+    FloatArray,
+    as_csr,
+    as_floats,
+    check_finite,
+    check_sample_weight,
+    is_sparse,
+)
+from objadapt.multitask import _ids
+from objadapt.multitask._data import Complete, Data, Entries
+from objadapt.multitask._ids import Ids
+
+_PASS_THROUGH = (
+    'ColumnTransformer([("task", "passthrough", [{column!r}])], remainder=StandardScaler()), '
+    "with task_column=0"
+)
+
+
+@storable("TaskLayout")
+@dataclass(frozen=True)
+class Layout:
+    """How the data was given, which later data must match."""
+
+    n_columns: int  # of X, with the task column
+    column_names: list[str] | None
+    task_column: int | None  # its position
+    n_outputs: int | None  # the columns of Y; None if each row has a task
+    flat: bool  # y was 1-D
+
+    def check_like(self, earlier: "Layout", owner: str) -> None:
+        """Raise unless data of this layout can be added to data of the `earlier` one."""
+        if self.n_columns != earlier.n_columns:
+            raise ValueError(
+                f"X has {self.n_columns} features, but {owner} is expecting {earlier.n_columns} "
+                "features as input"
+            )
+        if None not in (self.column_names, earlier.column_names) and (
+            self.column_names != earlier.column_names
+        ):
+            raise ValueError("X has other column names than before; give the same, in that order")
+        if (self.task_column, self.n_outputs) != (earlier.task_column, earlier.n_outputs):
+            raise ValueError(
+                f"this data has {self._targets()}, but the earlier data had {earlier._targets()}; "
+                "give all of it in one form"
+            )
+
+    def _targets(self) -> str:
+        if self.task_column is not None:
+            return f"task ids in column {self.task_column}"
+        return "task ids" if self.n_outputs is None else f"{self.n_outputs} target columns"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Observations, the id of each task, and how they were given."""
+
+    data: Data
+    tasks: Ids
+    layout: Layout
+
+    def with_tasks(self, named: Ids) -> "Observed":
+        """Add the tasks in `named` that have no data."""
+        tasks = all_tasks(self.tasks, named, self.layout)
+        if len(tasks) == len(self.tasks):
+            return self
+        entries = self.data.as_entries()
+        task = _ids.locate(tasks, self.tasks)[entries.task]
+        return Observed(replace(entries, task=task, n_tasks=len(tasks)), tasks, self.layout)
+
+
+def all_tasks(tasks: Ids, named: Ids, layout: Layout) -> Ids:
+    """Return `tasks` with `named`: sorted, except that the columns of a Y stay first, in order."""
+    new = named[_ids.locate(tasks, named) < 0]
+    if not len(new):
+        return tasks
+    if layout.n_outputs is None:
+        return _ids.encode(_ids.joined(tasks, new))[0]
+    return _ids.joined(tasks, _ids.encode(new)[0])
+
+
+def is_dask(value: Any) -> bool:
+    """Tell whether `value` is a Dask collection, without importing Dask."""
+    return hasattr(value, "__dask_graph__") and type(value).__module__.startswith("dask")
+
+
+def computed(value: Any) -> Any:
+    """Bring a Dask collection into memory; leave anything else as it is."""
+    return value.compute() if is_dask(value) else value
+
+
+def read_training_data(
+    X: Any, y: Any, sample_weight: Any, task: Any, task_column: Any, *, chunk: bool = False
+) -> Observed:
+    """Check the arguments of `fit`. A `chunk` of a larger set may hold no observation."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    X, y, sample_weight = computed(X), computed(y), computed(sample_weight)
+    features, ids, position = read_rows(X, task, task_column, least_rows=0 if chunk else 1)
+    n, d = features.shape
+    Y = read_targets(y, n, per_task=ids is not None)
+    weight = _read_weights(sample_weight, n, chunk)
+    names = _names(X)
+    layout = Layout(d + (position is not None), names, position, None, Y.ndim == 1)
+
+    data: Data
+    if ids is not None:
+        tasks, codes = _ids.encode(ids)
+        data = Entries.from_rows(features, Y, weight, codes, len(tasks))
+    else:
+        Y = Y[:, None] if layout.flat else Y
+        tasks, layout = _column_ids(y, Y.shape[1]), replace(layout, n_outputs=Y.shape[1])
+        data = _from_table(features, Y, weight)
+    if not chunk and not data.task_weights.any():
+        raise no_observations()
+    return Observed(data, tasks, layout)
+
+
+def no_observations() -> ValueError:
+    """Return the error for data that has nothing to learn from."""
+    return ValueError("y has no observed value: each is NaN or has a sample_weight of 0")
+
+
+def _from_table(X: Any, Y: FloatArray, weight: FloatArray) -> Data:
+    missing = np.isnan(Y)
+    if not missing.any():
+        return Complete(X, Y, weight[:, None], Y.shape[1])
+    blank = missing.all(axis=1)
+    if (missing[~blank & (weight > 0)]).any():
+        return Entries.from_table(X, Y, weight)
+    # Only whole rows are missing, so the tasks still share their inputs.
+    return Complete(X, np.where(missing, 0, Y), np.where(blank, 0, weight)[:, None], Y.shape[1])
+
+
+def _read_weights(sample_weight: Any, n_rows: int, chunk: bool) -> FloatArray:
+    if chunk and sample_weight is not None:
+        given = as_floats("sample_weight", sample_weight)
+        if given.shape == (n_rows,) and not given.any():
+            return given
+    weight = check_sample_weight(sample_weight, n_rows)
+    return np.ones(n_rows) if weight is None else weight
+
+
+def read_targets(y: Any, n_rows: int, *, per_task: bool) -> FloatArray:
+    """Return the targets as floats, with NaN where they are not observed."""
+    if isinstance(y, np.ndarray) and y.dtype.kind == "c":
+        raise ValueError(
+            "Complex data not supported in y; split it into its real and imaginary parts"
+        )
+    Y = as_floats("y", computed(y), ndim=(1, 2), allow_nan=True)
+    if len(Y) != n_rows:
+        raise ValueError(f"y has {len(Y)} rows and X has {n_rows}; give one row of y for each")
+    if Y.ndim == 2 and Y.shape[1] == 0:
+        raise ValueError("y has no columns; give at least one target")
+    if per_task and Y.ndim == 2:
+        if Y.shape[1] > 1:
+            raise ValueError(
+                f"y has {Y.shape[1]} columns, but with task ids each row has one target; pass a "
+                "1-D y, or leave the ids out to make each column a task"
+            )
+        return Y[:, 0].copy()
+    return Y
+
+
+def _names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _column_ids(y: Any, n_columns: int) -> Ids:
+    if not hasattr(y, "columns"):
+        return np.arange(n_columns)
+    ids = _ids.as_ids("y.columns", list(y.columns))
+    if len(_ids.encode(ids)[0]) < n_columns:
+        raise ValueError("y has two columns of the same name; rename one, since they are task ids")
+    return ids
+
+
+def read_rows(
+    X: Any, task: Any, task_column: Any, *, least_rows: int = 1
+) -> tuple[Any, Ids | None, int | None]:
+    """Return the features, each row's task id if there are ids, and the position of their column."""
+    if task_column is None:
+        features = read_features(X, least_rows)
+        ids = None if task is None else _ids.as_ids("task", computed(task))
+        if ids is not None and len(ids) != features.shape[0]:
+            raise ValueError(
+                f"task has {len(ids)} ids for {features.shape[0]} rows; give one a row"
+            )
+        return features, ids, None
+    if task is not None:
+        raise ValueError("the ids come from task_column, so task must not be given as well")
+    if not hasattr(X, "columns"):
+        X = as_csr("X", X) if is_sparse(X) else _as_table(X)
+    position = _find_column(X, task_column)
+    others = [j for j in range(X.shape[1]) if j != position]
+    table = getattr(X, "iloc", X)
+    column = X[:, [position]].toarray() if sparse.issparse(X) else table[:, position]
+    ids = _ids.as_ids("task_column", column)
+    if ids.dtype.kind == "f":
+        raise ValueError(
+            f"task_column={task_column!r} holds fractional ids such as "
+            f"{_ids.show(ids[ids != np.rint(ids)][:1])}, so a scaler has probably changed them. "
+            f"Pass the column through: {_PASS_THROUGH.format(column=task_column)}"
+        )
+    return read_features(table[:, others], least_rows), ids, position
+
+
+def _as_table(X: Any) -> Any:
+    table = np.asarray(X)
+    if table.dtype.kind in "US":  # a list with string ids has turned its numbers into strings
+        table = np.array(X, object)
+    if table.ndim != 2:
+        raise ValueError(f"X must be 2-D, with the ids in task_column; got shape {table.shape}")
+    return table
+
+
+def _find_column(X: Any, column: Any) -> int:
+    if isinstance(column, str):
+        names = list(getattr(X, "columns", ()))
+        if not names:
+            raise ValueError(
+                f"task_column={column!r} is a name, but X has no column names; pass a data frame "
+                '(in a Pipeline, call set_output(transform="pandas")) or give the position'
+            )
+        if names.count(column) != 1:
+            shown = _ids.show(np.fromiter(names, object), 8)
+            raise ValueError(f"task_column={column!r} must name one column of X, which has {shown}")
+        return names.index(column)
+    if isinstance(column, bool) or not isinstance(column, numbers.Integral):
+        raise TypeError(f"task_column must be a column's name or position; got {column!r}")
+    if not -X.shape[1] <= int(column) < X.shape[1]:
+        raise ValueError(f"task_column={column} is out of range: X has {X.shape[1]} columns")
+    return int(column) % X.shape[1]
+
+
+def read_features(X: Any, least_rows: int = 1, *, allow_nan: bool = False) -> Any:
+    """Return X as a finite, C-ordered float64 array, or as a CSR array."""
+    if is_sparse(X):
+        if X.ndim != 2 or X.shape[0] < least_rows or not X.shape[1]:
+            raise ValueError(f"X must be 2-D and not empty; got shape {X.shape}")
+        return as_csr("X", X, allow_nan=allow_nan)
+    if isinstance(X, np.ma.MaskedArray):
+        X = as_floats("X", X, allow_nan=True)
+    if not (type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size):
+        try:
+            X = check_array(
+                X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows
+            )
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"X must be a table of numbers: {error}") from None
+    X = np.require(X, np.float64, ["C", "A"])
+    with np.errstate(over="ignore", invalid="ignore"):
+        suspect = not np.isfinite(X.ravel() @ X.ravel())  # one pass of BLAS, and no temporary
+    if suspect:
+        check_finite("X", X, allow_nan=allow_nan)
+    return X

@@ -1,0 +1,112 @@
+"""From observations and an estimator's options to a solution: intercepts, task weights, coupling."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from objadapt._utils.validation import FloatArray
+from objadapt.multitask._data import Data, Solution, divide
+from objadapt.multitask._moments import Moments, reflect
+from objadapt.multitask._penalties import Penalty, Unknown
+from objadapt.multitask._solvers.choice import choose_form, least_squares
+from objadapt.multitask._solvers.learned import learn_coupling
+from objadapt.multitask._solvers.linalg import conjugate_gradients
+from objadapt.multitask._solvers.system import System
+
+
+class Fit(NamedTuple):
+    """A solution, with the A that it was found for."""
+
+    solution: Solution
+    penalty: Penalty
+    curve: list[float]  # the objective after each round, if A was learned
+    inner: Solution  # the solution in the system's own coordinates, to start another from
+
+
+def reduced(data: Data) -> Data | Moments:
+    """Return the statistics of `data` if least squares is best solved from them."""
+    return Moments.of(data) if choose_form(data) == "primal" else data
+
+
+class Problem:
+    """Observations made ready for any coupling and alpha.
+
+    The systems know a free intercept or none. A coupled one is made here, from a feature of ones.
+    `offset` replaces the pooled mean that it starts from, and `mean_penalty` is `learn_coupling`'s.
+    """
+
+    def __init__(
+        self,
+        source: Data | Moments,
+        fit_intercept: bool | str,
+        task_weight: str | None = None,
+        *,
+        system: Callable[[Data | Moments, bool], System] = least_squares,
+        offset: float | None = None,
+        mean_penalty: float = 0.0,
+    ) -> None:
+        self._source, self._mean_penalty = source, mean_penalty
+        self._coupled, self._mirror = fit_intercept == "coupled", None
+        if self._coupled:
+            self._offset = source.pooled_y() if offset is None else offset
+            source = source.with_constant(self._offset)
+        if task_weight == "mean":
+            source = source.mean_weighted()
+        if isinstance(source, Moments) and fit_intercept is not True:
+            source, self._mirror = source.reflected()
+        self.system = system(source, fit_intercept is True)
+
+    def solve(
+        self,
+        coupling: Penalty | Unknown,
+        alpha: float,
+        start: Fit | None = None,
+        verbose: bool = False,
+    ) -> Fit:
+        """Minimise the objective; an iterative method begins at `start`."""
+        begin = start.inner if start else None
+        if isinstance(coupling, Penalty):
+            return self.finish(self.system.solve(coupling, alpha, begin), coupling)
+        inner, penalty, curve = learn_coupling(
+            self.system,
+            coupling,
+            alpha,
+            mean_penalty=self._mean_penalty,
+            start=begin,
+            verbose=verbose,
+        )
+        return self.finish(inner, penalty)._replace(curve=curve)
+
+    def finish(self, inner: Solution, penalty: Penalty) -> Fit:
+        """Turn a solution of `system` into one for the original features."""
+        coef, intercept = inner
+        if self._mirror is not None:
+            coef = reflect(coef, self._mirror)
+        if self._coupled and self._source.is_kernel:
+            intercept = self._offset + coef.sum(axis=1)
+        elif self._coupled:
+            coef, intercept = coef[:, :-1], self._offset + coef[:, -1]
+        elif self.system.centre and not self._source.task_weights.all():
+            intercept = self._with_missing_intercepts(coef, intercept, penalty)
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("the fit overflows float64; scale X, y or alpha nearer to 1")
+        return Fit(Solution(np.ascontiguousarray(coef), intercept), penalty, [], inner)
+
+    def _with_missing_intercepts(
+        self, coef: FloatArray, intercept: FloatArray, penalty: Penalty
+    ) -> FloatArray:
+        """Give the tasks without data an intercept, which the objective leaves open.
+
+        At the mean input, such a task lies as far from the overall level as the coupling suggests.
+        """
+        weights, slope = self._source.task_weights, coef @ self._source.pooled_x()
+        empty = (weights == 0)[:, None]
+        overall = weights @ (slope + intercept) / weights.sum()
+        known = ~empty * (slope + intercept - overall)[:, None]
+        pull, diagonal = -penalty.apply(known) * empty, penalty.diagonal()[:, None]
+        pull[np.abs(pull) <= 1e-12 * diagonal * np.abs(known).max()] = 0
+        inferred = conjugate_gradients(
+            lambda level: penalty.apply(level) * empty, pull, lambda r: divide(r, diagonal)
+        )
+        return np.where(empty[:, 0], overall + inferred[:, 0] - slope, intercept)

@@ -1,0 +1,284 @@
+"""Least squares with a given alpha: linear, and with a kernel."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from objadapt._utils.state import storable
+from objadapt._utils.validation import all_or_nothing, check_real
+from objadapt.multitask._base import MultiTaskRegression
+from objadapt.multitask._couplings import as_coupling, read_matrix
+from objadapt.multitask._data import Complete, Data
+from objadapt.multitask._ids import Ids
+from objadapt.multitask._inputs import is_dask
+from objadapt.multitask._moments import Moments
+from objadapt.multitask._problem import reduced
+from objadapt.multitask._solvers.choice import CoupledErrors
+from objadapt.multitask._stats import TaskStats, check_stats
+
+
+@storable("MultiTaskRidge")
+class MultiTaskRidge(MultiTaskRegression):
+    """Ridge regression of related tasks.
+
+    Minimises Σ ω (prediction - y)² + alpha Tr(W A Wᵀ) over the observed targets, exactly. Without a
+    coupling it equals scikit-learn's `Ridge`.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The weight of the penalty.
+    coupling : None, "learned", a coupling object or a T x T matrix
+        The matrix A: `Isotropic`, `Graph`, `Clusters`, `Learned`, `Mixture`, or any positive
+        semi-definite matrix. None is the identity. A DataFrame or a dict is aligned by task id.
+    fit_intercept : bool or "coupled", default=True
+        True gives each task a free intercept. "coupled" centres y on its pooled mean and penalises
+        the intercepts like a feature, which suits tasks with few rows.
+    task_weight : None or "mean"
+        "mean" divides ω by the task's total, so that every task counts alike.
+    error_coupling : T x T matrix, optional
+        A positive definite P that turns the first term into Tr(E P Eᵀ), for the errors E of a
+        complete Y. The inverse of the noise covariance is the usual choice.
+    task_column : str or int, optional
+        The column of X that holds the task ids, and is no feature.
+    unknown_task : {"mean", "error"}, default="mean"
+        What an id that `fit` did not see gets: the mean of the tasks' predictions, or an error.
+    n_jobs : int, optional
+        Threads for the masked products of large problems. It does not change the result.
+    verbose : bool, default=False
+        Show a progress bar while a coupling is learned.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (T, d)
+    intercept_ : ndarray of shape (T,)
+    tasks_ : ndarray of shape (T,)
+        The sorted ids, or the columns of Y in their order.
+    coupling_ : ndarray of shape (T, T)
+        The matrix A.
+    loss_curve_ : ndarray
+        With a learned coupling, the objective after each round.
+
+    Examples
+    --------
+    >>> from objadapt import Isotropic
+    >>> model = MultiTaskRidge(coupling=Isotropic(1.0), fit_intercept=False)
+    >>> model.fit([[1.0], [1.0]], [1.0, 3.0], task=["a", "b"]).coef_
+    array([[1.5],
+           [2.5]])
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        coupling: Any = None,
+        fit_intercept: bool | str = True,
+        task_weight: str | None = None,
+        error_coupling: Any = None,
+        task_column: str | int | None = None,
+        unknown_task: str = "mean",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.coupling = coupling
+        self.fit_intercept = fit_intercept
+        self.task_weight = task_weight
+        self.error_coupling = error_coupling
+        self.task_column = task_column
+        self.unknown_task = unknown_task
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: ArrayLike | None = None,
+    ) -> Self:
+        """Fit all tasks together.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n, d)
+            The features; use 0 where a task lacks one. Dask input is reduced on its cluster.
+        y : array-like of shape (n, T) or (n,)
+            One column a task, or one value a row if the rows have ids. NaN means not observed.
+        sample_weight : array-like of shape (n,), optional
+            Each row's ω.
+        task : array-like of shape (n,), optional
+            Each row's task: any labels.
+        """
+        if is_dask(X):
+            return self.fit_stats(self._summarise(X, y, sample_weight, task))
+        observed = self._read(X, y, sample_weight, task)
+        source = reduced(observed.data)
+        self._stats, self._saves_stats = None, False
+        if isinstance(source, Moments):
+            self._stats = TaskStats(source, observed.tasks, observed.layout)
+        return self._solve(source if self.error_coupling is None else observed.data, observed.tasks)
+
+    @all_or_nothing
+    def fit_stats(self, stats: TaskStats) -> Self:
+        """Fit from the statistics of the rows, with the same result as `fit` on the rows.
+
+        Parameters
+        ----------
+        stats : TaskStats
+        """
+        self._check_options()
+        self._begin(check_stats(stats, self.task_column)._layout)
+        self._stats, self._saves_stats = stats, True
+        stats = stats._with_tasks(self._named_tasks())
+        return self._solve(stats._moments, stats.tasks)
+
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows, which may bring new tasks. The result equals `fit` on all rows so far.
+
+        Each call solves again; to add many chunks, sum their `TaskStats` and call `fit_stats`.
+
+        Parameters
+        ----------
+        X, y, sample_weight, task
+            As in `fit`.
+        """
+        stats = self._summarise(X, y, sample_weight, task)
+        if not hasattr(self, "coef_"):
+            return self.fit_stats(stats)
+        if self._stats is None:
+            raise ValueError(
+                "partial_fit needs the statistics of the earlier rows, which fit does not save with "
+                "the model, or form for very wide data; use partial_fit or fit_stats from the start"
+            )
+        return self.fit_stats(self._stats._plus(stats, type(self).__name__))
+
+    def _summarise(self, X: Any, y: Any, sample_weight: Any, task: Any) -> TaskStats:
+        self._check_options()
+        return TaskStats.from_arrays(
+            X, y, task, sample_weight=sample_weight, task_column=self.task_column
+        )
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_real("alpha", self.alpha, low=0)
+        self._intercept()
+
+    def _solve(self, source: Data | Moments, tasks: Ids) -> Self:
+        coupling, options = as_coupling(self.coupling)._penalty(tasks), {}
+        if self.error_coupling is not None:
+            if not (
+                isinstance(source, Complete) or (isinstance(source, Moments) and source.shared)
+            ):
+                raise ValueError(
+                    "error_coupling mixes the errors of one row, so it needs every task at every "
+                    "row; pass a Y without NaN, no task ids, and no tasks beyond its columns"
+                )
+            P = read_matrix("error_coupling", self.error_coupling, tasks)
+            if P.singular:
+                raise ValueError("error_coupling is not positive definite; add to its diagonal")
+            options["system"] = partial(CoupledErrors, P=P.dense())
+        problem = self._problem(source, self._intercept(), **options)
+        self._keep(problem.solve(coupling, float(self.alpha), verbose=self.verbose), tasks)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The statistics are d times the size of the model, and give away the rows of a small task.
+        state = dict(super().__getstate__())
+        return state if state.get("_saves_stats", True) else state | {"_stats": None}
+
+
+@storable("MultiTaskKernelRidge")
+class MultiTaskKernelRidge(MultiTaskRegression):
+    """Kernel ridge regression of related tasks.
+
+    Minimises Σ ω (prediction - y)² + alpha Σ A[t, s] ⟨f_t, f_s⟩ over the observed targets. Without a
+    coupling it equals scikit-learn's `KernelRidge`. It holds the n x n kernel matrix; for more rows,
+    put `Nystroem` before `MultiTaskRidge`.
+
+    Parameters
+    ----------
+    alpha, coupling
+        As in `MultiTaskRidge`.
+    kernel : str or callable, default="rbf"
+        One of scikit-learn's pairwise kernels, or "precomputed".
+    gamma : float, optional
+        The kernel's scale. None is its own default, 1 / d for "rbf".
+    fit_intercept : bool or "coupled", default=False
+        As in `MultiTaskRidge`.
+    kernel_params : dict, optional
+        The kernel's other arguments, such as ``{"degree": 2}``.
+    task_weight, task_column, unknown_task, n_jobs, verbose
+        As in `MultiTaskRidge`.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (T, n)
+        Task t predicts ``kernel(x, X_fit_) @ dual_coef_[t] + intercept_[t]``.
+    X_fit_ : ndarray or sparse matrix of shape (n, d)
+    intercept_, tasks_, coupling_, loss_curve_
+        As in `MultiTaskRidge`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        coupling: Any = None,
+        kernel: Any = "rbf",
+        gamma: float | None = None,
+        fit_intercept: bool | str = False,
+        kernel_params: Mapping[str, Any] | None = None,
+        task_weight: str | None = None,
+        task_column: str | int | None = None,
+        unknown_task: str = "mean",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.coupling = coupling
+        self.kernel = kernel
+        self.gamma = gamma
+        self.fit_intercept = fit_intercept
+        self.kernel_params = kernel_params
+        self.task_weight = task_weight
+        self.task_column = task_column
+        self.unknown_task = unknown_task
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: ArrayLike | None = None,
+    ) -> Self:
+        """Fit all tasks together.
+
+        Parameters
+        ----------
+        X, y, sample_weight, task
+            As in `MultiTaskRidge.fit`.
+        """
+        alpha, intercept = check_real("alpha", self.alpha, low=0), self._intercept()
+        observed = self._read(X, y, sample_weight, task)
+        coupling = as_coupling(self.coupling)._penalty(observed.tasks)
+        problem = self._problem(observed.data, intercept)
+        self._keep(problem.solve(coupling, alpha, verbose=self.verbose), observed.tasks)
+        return self

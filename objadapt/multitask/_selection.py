@@ -1,0 +1,186 @@
+"""The validation errors of couplings, intercepts and alphas: by folds, or leaving one row out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from objadapt._utils.progress import progress_bar
+from objadapt._utils.validation import FloatArray
+from objadapt.multitask._couplings import Coupling, Isotropic, Learned
+from objadapt.multitask._data import Complete, Data, shift_features
+from objadapt.multitask._folds import Fold
+from objadapt.multitask._moments import Moments
+from objadapt.multitask._penalties import Penalty, Unknown
+from objadapt.multitask._problem import Fit, Problem
+from objadapt.multitask._solvers.choice import Dual
+from objadapt.multitask._solvers.leave_one_out import (
+    DualLeaveOneOut,
+    Intercept,
+    LeaveOneOut,
+    PrimalLeaveOneOut,
+)
+from objadapt.multitask._solvers.rotation import SharedKernel
+
+# What matters is 1 - strength, the share of the penalty that the common function bears.
+_STRENGTHS = (0.7, 0.9, 0.99, 0.999, 0.9999)
+# A validation error needs fewer digits of a learned coupling than the final model does.
+_LEARNED_TOL = 3e-3
+# A local search along a path ends after this many alphas that are no better.
+_PATIENCE = 2
+
+MakeProblem = Callable[[Data | Moments, Intercept], Problem]
+
+
+class Scales(NamedTuple):
+    """The spread of the data, which sets the range of useful penalties."""
+
+    features: FloatArray  # each one's variance
+    target: float  # its variance
+    unit: float  # the typical ω
+    observations: float  # the total weight
+
+    @classmethod
+    def of(cls, source: Data | Moments, task_weight: str | None) -> "Scales":
+        """Measure `source`."""
+        weights, mean = source.task_weights, source.pooled_y()
+        if isinstance(source, Moments):
+            features = source.variances()
+            target = source.yy.sum() + weights @ np.square(source.y_mean - mean)
+        else:
+            features = _variances(source)
+            target = np.sum(source.weight * np.square(source.y - mean))
+        unit = 1 / weights[weights > 0].mean() if task_weight == "mean" else 1.0
+        return cls(features, target / weights.sum() or 1.0, unit, weights.sum())
+
+    def gamma(self, n_tasks: int) -> float:
+        """Return a gamma at which a learned coupling wants about the same alpha as a fixed one."""
+        gamma = 0.05 * self.unit * self.target * max(n_tasks, len(self.features))
+        return float(10.0 ** np.round(np.log10(gamma)))
+
+    def alphas(self, couplings: list[Penalty | Unknown]) -> FloatArray:
+        """Return two alphas a decade, from no effect on the least feature to full shrinkage."""
+        total = self.features.sum() or 1.0
+        least = self.features[self.features > 1e-14 * total].min(initial=total)
+        factors = []
+        for coupling in couplings:
+            if isinstance(coupling, Unknown):
+                factors += [(self.gamma(coupling.n_tasks) / coupling.gamma) ** (1 / coupling.power)]
+            else:
+                factors += [1 / (coupling.diagonal().mean() or 1.0)]
+        ends = self.unit * np.array([1e-4 * least * min(factors), 1e4 * total * max(factors)])
+        first, last = np.round(2 * np.log10(ends))
+        return 10 ** (np.arange(first, last + 1) / 2)
+
+
+def _variances(data: Data) -> FloatArray:
+    share = data.row_weights() / data.row_weights().sum()
+    if data.is_kernel:  # count it as ten features: its spectrum reaches far below its trace
+        return np.full(10, abs(share @ data.X.diagonal() - share @ data.X @ share) / 10)
+    X = shift_features(data.X, share)[0]
+    squares = X.power(2) if sparse.issparse(X) else np.square(X)
+    return (share @ squares - np.square(share @ X)).clip(min=0)
+
+
+def automatic_couplings(n_tasks: int, scales: Scales, *, learned: bool) -> list[Coupling | None]:
+    """Return what ``coupling="auto"`` tries."""
+    if n_tasks == 1:
+        return [None]
+    couplings: list[Coupling | None] = [None, *map(Isotropic, _STRENGTHS)]
+    if learned:  # a free mean needs more observations than features
+        shared_mean = bool(scales.observations > 2 * len(scales.features))
+        couplings.append(Learned(scales.gamma(n_tasks), shared_mean=shared_mean))
+    return couplings
+
+
+def leave_one_out_errors(
+    data: Complete,
+    source: Data | Moments,
+    problems: dict[Intercept, Problem],
+    penalties: list[Penalty],
+    alphas: FloatArray,
+    verbose: bool,
+) -> FloatArray:
+    """Return the mean squared errors by intercept, coupling and alpha. `source` stands for `data`."""
+    paths: list[LeaveOneOut] = []
+    if isinstance(source, Moments):
+        paths.append(PrimalLeaveOneOut(data, list(problems), source))
+    else:
+        for mode, problem in problems.items():
+            assert isinstance(problem.system, Dual)
+            assert isinstance(problem.system.inner, SharedKernel)
+            paths.append(DualLeaveOneOut(data, mode, problem.system.inner))
+    errors = []
+    with progress_bar(len(penalties), "cross-validating", verbose, unit="path") as bar:
+        for penalty in penalties:
+            errors.append(np.concatenate([path.errors(penalty, alphas) for path in paths]))
+            bar.update()
+    return np.stack(errors, axis=1) / data.task_weights.sum()
+
+
+def fold_errors(
+    folds: list[Fold],
+    make_problem: MakeProblem,
+    modes: list[Intercept],
+    couplings: list[Penalty | Unknown],
+    alphas: FloatArray,
+    *,
+    local: bool,
+    verbose: bool,
+) -> FloatArray:
+    """Return the mean squared errors by intercept, coupling and alpha.
+
+    With `local`, each path but the first is followed only from the last one's best alpha down to
+    its own minimum. The alphas that it skips get NaN.
+    """
+    errors = np.full((len(modes), len(couplings), len(alphas)), np.nan)
+    tests = [fold.test for fold in folds]
+    with progress_bar(len(modes) * len(couplings), "cross-validating", verbose, unit="path") as bar:
+        for m, mode in enumerate(modes):
+            problems = [make_problem(fold.train, mode) for fold in folds]
+            for c, coupling in enumerate(couplings):
+                if isinstance(coupling, Unknown):
+                    coupling = replace(coupling, tol=max(coupling.tol, _LEARNED_TOL))
+                path = _Path(problems, tests, coupling, alphas, errors[m, c])
+                if local and c:
+                    path.descend(int(np.nanargmin(errors[m, c - 1])))
+                else:
+                    path.walk(range(len(alphas))[::-1], None, len(alphas))
+                bar.update()
+    return errors / sum(test.task_weights.sum() for test in tests)
+
+
+class _Path(NamedTuple):
+    """Fills `errors` for one coupling, starting each fit from that of the neighbouring alpha."""
+
+    problems: list[Problem]
+    tests: list[Data | Moments]
+    coupling: Penalty | Unknown
+    alphas: FloatArray
+    errors: FloatArray
+
+    def descend(self, start: int) -> None:
+        fits = self._judge(start, None)
+        self.walk(range(start + 1, len(self.alphas)), fits, _PATIENCE)
+        if np.nanargmin(self.errors) <= start + 1:
+            self.walk(range(start - 1, -1, -1), fits, _PATIENCE)
+
+    def walk(self, order: range, fits: list[Fit] | None, patience: int) -> None:
+        failures = 0
+        for a in order:
+            best = np.fmin.reduce(self.errors, initial=np.inf)
+            fits = self._judge(a, fits)
+            failures = 0 if self.errors[a] < best * (1 - 1e-7) else failures + 1
+            if failures == patience:
+                return
+
+    def _judge(self, a: int, starts: list[Fit] | None) -> list[Fit]:
+        fits = [
+            problem.solve(self.coupling, self.alphas[a], starts[j] if starts else None)
+            for j, problem in enumerate(self.problems)
+        ]
+        pairs = zip(self.tests, fits, strict=True)
+        self.errors[a] = sum(test.squared_error(fit.solution) for test, fit in pairs)
+        return fits

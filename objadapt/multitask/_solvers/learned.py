@@ -1,0 +1,193 @@
+"""Learn A by alternating minimisation of loss + alpha Tr(A M) + gamma Tr(A⁻ᵖ), where M = WᵀW + εI.
+
+For a given W the best A is κ M^(-1/(p+1)), with κ = (p gamma / alpha)^(1/(p+1)). The same optimum is
+reached with M = W Wᵀ + εI and a d x d matrix in A's place. We alternate on the smaller side: on the
+larger one M is singular, and its null space hardly moves from round to round.
+"""
+
+from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import linalg
+
+from objadapt._utils.progress import progress_bar
+from objadapt._utils.validation import FloatArray
+from objadapt.multitask._data import Solution
+from objadapt.multitask._moments import reflect
+from objadapt.multitask._penalties import Blocks, LowRank, Unknown
+from objadapt.multitask._solvers.linalg import warn_unconverged
+from objadapt.multitask._solvers.system import System
+
+_Fit = TypeVar("_Fit")
+
+# ε as a share of M's largest eigenvalue: just above the rounding error of the smallest.
+SMOOTHING = 1e-13
+_MEMORY = 8
+
+
+class Step(NamedTuple, Generic[_Fit]):
+    """A minimiser for a fixed A, the part of the objective that A leaves alone, and WᵀW."""
+
+    fit: _Fit
+    loss: float
+    gram: FloatArray
+
+
+class _Round(NamedTuple, Generic[_Fit]):
+    fit: _Fit
+    objective: float
+    root: FloatArray  # M^(1/(p+1)), which is κ A⁻¹ for the next round
+    eigen: tuple[FloatArray, FloatArray]  # of the root
+    eps: float
+
+
+def kappa(unknown: Unknown, alpha: float) -> float:
+    """Return the factor κ of the A-step."""
+    return float((unknown.power * unknown.gamma / alpha) ** (1 / (unknown.power + 1)))
+
+
+def eliminated_penalty(unknown: Unknown, alpha: float, roots: FloatArray) -> float:
+    """Return both penalties at the best A, from the eigenvalues of M^(1/(p+1))."""
+    p = unknown.power
+    return float(alpha * kappa(unknown, alpha) * (1 + 1 / p) * np.sum(roots**p))
+
+
+def alternate(
+    w_step: Callable[[LowRank, _Fit], Step[_Fit]],
+    first: Step[_Fit],
+    unknown: Unknown,
+    alpha: float,
+    verbose: bool = False,
+) -> tuple[_Fit, LowRank, list[float]]:
+    """Return the last fit, the best A for it, and the objective after each round.
+
+    A round is taken from Anderson's extrapolation of the earlier ones if that lowers the objective,
+    and is otherwise plain. So the objective never rises.
+    """
+    k, exponent = kappa(unknown, alpha), 1 / (unknown.power + 1)
+    least_eps = max(SMOOTHING**2 * np.trace(first.gram), 1e-200)
+
+    def a_step(step: Step[_Fit], eps: float) -> _Round[_Fit]:
+        values, vectors = linalg.eigh(step.gram, driver="evd")
+        values[values < SMOOTHING / 100 * values[-1]] = 0
+        eps = max(min(eps, SMOOTHING * values[-1]), least_eps)
+        roots = (values + eps) ** exponent
+        objective = step.loss + eliminated_penalty(unknown, alpha, roots)
+        return _Round(step.fit, objective, (vectors * roots) @ vectors.T, (roots, vectors), eps)
+
+    def matrix(roots: FloatArray, vectors: FloatArray) -> LowRank:
+        return LowRank(vectors, k / roots, 0.0)
+
+    now, mixer = a_step(first, np.inf), _Anderson()
+    curve = [now.objective]
+    with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
+        for _ in range(unknown.max_iter):
+            guess = mixer.extrapolated(now.eigen)
+            roots, vectors = guess or now.eigen
+            new = a_step(w_step(matrix(roots, vectors), now.fit), now.eps)
+            bar.update()
+            if not new.objective < now.objective:
+                if guess is None:  # a plain round cannot rise but by rounding
+                    break
+                mixer = _Anderson()
+                continue
+            now, tried = new, (vectors * roots) @ vectors.T
+            curve.append(now.objective)
+            if np.linalg.norm(now.root - tried) <= unknown.tol * np.linalg.norm(tried):
+                break
+            mixer.record(tried, now.root)
+        else:
+            warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
+    return now.fit, matrix(*now.eigen), curve
+
+
+class _Anderson:
+    """Guesses the fixed point of a map of positive definite matrices from its last few values."""
+
+    def __init__(self) -> None:
+        self._outputs: list[FloatArray] = []
+        self._changes: list[FloatArray] = []
+
+    def record(self, given: FloatArray, returned: FloatArray) -> None:
+        self._outputs = [*self._outputs[-_MEMORY:], returned]
+        self._changes = [*self._changes[-_MEMORY:], (returned - given).ravel()]
+
+    def extrapolated(
+        self, last: tuple[FloatArray, FloatArray]
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """Return the eigenvalues and eigenvectors of the guess, if there is one yet."""
+        if len(self._outputs) < 2:
+            return None
+        differences = np.diff(self._changes, axis=0)
+        mix = np.linalg.lstsq(differences.T, self._changes[-1], rcond=1e-10)[0]
+        guess = self._outputs[-1] - np.tensordot(mix, np.diff(self._outputs, axis=0), 1)
+        values, vectors = linalg.eigh(guess, driver="evd")
+        # A direction that is shut too far takes many rounds to open again.
+        before = np.square(vectors.T @ last[1]) @ last[0]
+        return np.maximum(values, before / 10), vectors
+
+
+def learn_coupling(
+    system: System,
+    unknown: Unknown,
+    alpha: float,
+    *,
+    mean_penalty: float = 0.0,
+    start: Solution | None = None,
+    verbose: bool = False,
+) -> tuple[Solution, LowRank | Blocks, list[float]]:
+    """Return W, A, and the objective after each round.
+
+    With a shared mean m, A acts on the deviations from it, and m costs alpha mean_penalty |m|².
+    """
+    T, d = unknown.n_tasks, system.source.n_features
+    basis = _TaskBasis(T, unknown.shared_mean, mean_penalty / T)
+    fixed = Blocks.one_group(T, basis.mean_eigenvalue if unknown.shared_mean else 1.0)
+    if alpha == 0 or basis.size == 0:
+        return system.solve(fixed, alpha), fixed, []
+    on_features = d < basis.size and not system.source.is_kernel
+
+    def measured(solution: Solution) -> Step[Solution]:
+        W, lowered = solution.coef, system.lowered(solution.coef)
+        loss = system.loss(solution)
+        if unknown.shared_mean:
+            loss += alpha * mean_penalty * W.mean(axis=0) @ lowered.mean(axis=0)
+        W, lowered = basis.project(W), basis.project(lowered)
+        return Step(solution, loss, W.T @ W if on_features else W @ lowered.T)
+
+    def w_step(matrix: LowRank, last: Solution) -> Step[Solution]:
+        if on_features:
+            return measured(system.solve_in_metric(fixed, alpha, matrix, last))
+        return measured(system.solve(basis.embed(matrix), alpha, last))
+
+    first = measured(start or system.solve(fixed, alpha))
+    solution, matrix, curve = alternate(w_step, first, unknown, alpha, verbose)
+    if on_features:  # A has D's eigenvalues, on the other singular vectors of W
+        vectors = linalg.svd(basis.project(solution.coef), full_matrices=False)[0]
+        eps = SMOOTHING ** (-1 / (unknown.power + 1)) * matrix.values[-1]
+        matrix = LowRank(vectors, matrix.values[::-1].copy(), max(eps, matrix.values[0]))
+    return solution, basis.embed(matrix), curve
+
+
+class _TaskBasis:
+    """Orthonormal coordinates for the tasks' deviations from their mean, if that is shared."""
+
+    def __init__(self, n_tasks: int, shared_mean: bool, mean_eigenvalue: float) -> None:
+        self.shared_mean, self.mean_eigenvalue = shared_mean, mean_eigenvalue
+        self.size = n_tasks - shared_mean
+        self._mean = np.full(n_tasks, n_tasks**-0.5)
+        v = self._mean + (
+            np.arange(n_tasks) == 0
+        )  # its reflection takes the mean to the first axis
+        self._v = v * np.sqrt(2) / np.linalg.norm(v)
+
+    def project(self, W: FloatArray) -> FloatArray:
+        return reflect(W.T, self._v).T[1:] if self.shared_mean else W
+
+    def embed(self, matrix: LowRank) -> LowRank:
+        if not self.shared_mean:
+            return matrix
+        vectors = reflect(np.pad(matrix.vectors, [(1, 0), (0, 0)]).T, self._v).T
+        values = np.append(matrix.values, self.mean_eigenvalue)
+        return LowRank(np.column_stack([vectors, self._mean]), values, matrix.rest)

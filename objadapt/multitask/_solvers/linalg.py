@@ -1,0 +1,116 @@
+"""Symmetric systems: direct, for many shifts, and by conjugate gradients."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+
+from objadapt._utils.validation import FloatArray
+from objadapt.multitask._data import divide
+
+# Below this share of the largest eigenvalue, or of a pivot's diagonal entry, all is rounding.
+_NOISE = 5e-14
+_CG_TOL = 1e-11
+_CG_MAX_ITER = 10_000
+
+Operator = Callable[[FloatArray], FloatArray]
+
+
+def warn_unconverged(method: str, cure: str) -> None:
+    """Say that `method` returns a result short of its tolerance."""
+    message = f"{method} stopped short of its tolerance, so the fit is approximate; {cure}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def spectrum(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the eigenvalues and eigenvectors of a Gram matrix; its null space gets exact zeros."""
+    scale = np.sqrt(np.abs(gram.diagonal()))
+    graded = scale.any() and scale.max() > 1e3 * scale[scale > 0].min()
+    scaled = divide(gram, np.outer(scale, scale)) if graded else gram
+    values, vectors = linalg.eigh(scaled, driver="evd", check_finite=False)
+    values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
+    if not graded:
+        return values, vectors
+    if values[0] < -1e-8 * values[-1]:  # an indefinite kernel has no square root
+        return linalg.eigh(gram, driver="evd", check_finite=False)
+    # Features in very different units: eigh would lose the small ones beside the large ones. The
+    # singular values of a square root keep twice as many digits.
+    kept = values > 0
+    root = scale[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+    vectors, singular, _ = linalg.svd(root, check_finite=False)
+    return np.pad(singular**2, (0, len(gram) - len(singular))), vectors
+
+
+def solve_symmetric(matrix: FloatArray, rhs: FloatArray, *, singular: bool = False) -> FloatArray:
+    """Return matrix⁻¹ rhs, or the shortest solution if the matrix is, or may be, `singular`."""
+    if not singular:
+        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
+        if not failed and (np.square(factor.diagonal()) > _NOISE * matrix.diagonal()).all():
+            return linalg.lapack.dpotrs(factor, rhs, lower=True)[0]
+    values, vectors = spectrum(matrix)
+    return divide(vectors, values) @ (vectors.T @ rhs)
+
+
+class Shifted:
+    """Solves (M + λ I) x = b for one symmetric M and any number of λ."""
+
+    def __init__(self, matrix: FloatArray) -> None:
+        if not np.isfinite(matrix.diagonal()).all():
+            raise ValueError("the products of the features overflow float64; scale X down")
+        self.matrix, self._used = matrix, False
+
+    @cached_property
+    def eigen(self) -> tuple[FloatArray, FloatArray]:
+        """The eigenvalues and eigenvectors of M."""
+        self._used = True
+        return spectrum(self.matrix)
+
+    def solve(self, rhs: FloatArray, shifts: FloatArray) -> FloatArray:
+        """Solve for each row of `rhs` with its own shift."""
+        distinct = np.unique(shifts)
+        if self._used or len(distinct) > 6:
+            return self.filtered(rhs, divide(np.ones(1), self.eigen[0] + shifts[:, None]))
+        self._used = True  # a few Cholesky factors cost less than the eigenvectors, but only once
+        result = np.empty_like(rhs)
+        for shift in distinct:
+            matrix, rows = self.matrix.copy(), shifts == shift
+            matrix.flat[:: len(matrix) + 1] += shift
+            result[rows] = solve_symmetric(matrix, rhs[rows].T, singular=shift == 0).T
+        return result
+
+    def filtered(self, rhs: FloatArray, gains: FloatArray) -> FloatArray:
+        """Multiply the part of ``rhs[r]`` along eigenvector k by ``gains[r, k]``."""
+        vectors = self.eigen[1]
+        return (rhs @ vectors * gains) @ vectors.T
+
+
+def conjugate_gradients(
+    operator: Operator, rhs: FloatArray, precondition: Operator, start: FloatArray | None = None
+) -> FloatArray:
+    """Solve ``operator(x) = rhs`` for a positive semi-definite operator on arrays of any shape."""
+    goal = _CG_TOL**2 * np.vdot(rhs, precondition(rhs))
+    x = np.zeros(rhs.shape) if start is None or goal == 0 else start.copy()
+    residual = rhs - operator(x) if x.any() else rhs.copy()
+    direction = precondition(residual)
+    size = np.vdot(residual, direction)
+    best, least = x, size
+    for _ in range(_CG_MAX_ITER):
+        if size <= goal or size > 1e12 * least:  # past the rounding floor, a singular system drifts
+            break
+        image = operator(direction)
+        curvature = np.vdot(direction, image)
+        if not curvature > 0:
+            break
+        x = x + size / curvature * direction
+        residual = residual - size / curvature * image
+        eased = precondition(residual)
+        size, previous = np.vdot(residual, eased), size
+        direction = eased + size / previous * direction
+        if size < least:
+            best, least = x, size
+    if not least <= 1e8 * goal:
+        warn_unconverged("conjugate gradients", "raise alpha, or put the features on one scale")
+    return best
