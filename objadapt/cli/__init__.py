@@ -21,8 +21,11 @@ __all__ = ["main"]
 
 _COMMANDS: tuple[str, ...] = (
     # One module a line, in the order of --help.
-    "_reproduce",
+    "_demo",
+    "_fit",
+    "_predict",
     "_study",
+    "_reproduce",
 )
 
 

@@ -1,5 +1,6 @@
 """From raw columns to a matrix of numbers, in a way that can be repeated on another file."""
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
+from objadapt.datasets._numbers import read_number
 from objadapt.datasets._table import Table, number_text, warn
 from objadapt.datasets._words import (
     are_yes_no,
@@ -52,6 +54,13 @@ class Encoding:
         """Return the number of matrix columns that a raw column takes."""
         count = len(self.categories.get(name, ()))
         return count if count > 2 else 1
+
+    def spans(self) -> dict[str, slice]:
+        """Return the matrix columns of each raw column."""
+        ends = itertools.accumulate(map(self.width, self.names), initial=0)
+        return {
+            n: slice(*span) for n, span in zip(self.names, itertools.pairwise(ends), strict=True)
+        }
 
     def output_names(self) -> list[str]:
         """Return a name for each column of the matrix."""
@@ -103,7 +112,7 @@ class Encoding:
             meanings = _positions(texts, self.categories[name])
             if new := [text for text, code in zip(texts, meanings, strict=True) if code == -1]:
                 warn(
-                    f"{table.source}: {shown(name)} has values not seen in training: {listed(new)}"
+                    f"{table.source}: {shown(name)} has values not seen in training, which count as unknown: {listed(new)}"
                 )
         else:
             meanings = list(map(_number, texts))
@@ -121,13 +130,14 @@ class Encoding:
 def usable_features(table: Table, columns: Sequence[int]) -> list[int]:
     """Return `columns` without ids, dates and free text, and warn of those."""
     texts = (j for j in columns if j in table.levels or j in table.unusable)
-    reasons = {j: reason for j in texts if (reason := _why_unusable(table, j))}
+    reasons = {j: reason for j in texts if (reason := why_unusable(table, j))}
     for j, reason in reasons.items():
         warn(f"{table.source}: the column {shown(table.names[j])} is left out: it is {reason}")
     return [j for j in columns if j not in reasons]
 
 
-def _why_unusable(table: Table, j: int) -> str | None:
+def why_unusable(table: Table, j: int) -> str | None:
+    """Say why a column of text makes no categories, if it does not."""
     if j in table.unusable or table.declared or j in table.faults:
         return table.unusable.get(j)
     levels = [level for level in table.levels[j] if not is_missing(level)]
@@ -141,13 +151,22 @@ def _why_unusable(table: Table, j: int) -> str | None:
 
 def _categories(table: Table, j: int) -> list[str] | None:
     """Return a text column's categories, or None if it holds yes/no."""
-    levels, name = table.levels[j], shown(table.names[j])
+    levels = table.levels[j]
     if table.declared and j not in table.unusable:
         return None if len(levels) <= 2 and are_yes_no(levels) else list(levels)
     if j in table.faults:
         raise ValueError(table.faults[j])
     if are_yes_no(level for level in levels if not is_missing(level, among_numbers=True)):
         return None
+    return all_categories(table, j)
+
+
+def all_categories(table: Table, j: int) -> list[str]:
+    """Return a column's distinct values as text: numbers in their order, then words in theirs."""
+    if j not in table.levels:
+        column = table.column(j)
+        return list(map(number_text, np.unique(column[~np.isnan(column)]).tolist()))
+    levels, name = table.levels[j], shown(table.names[j])
     spellings: dict[str, list[str]] = {}
     for level in sorted(set(levels)):
         if not is_missing(level):
@@ -156,7 +175,12 @@ def _categories(table: Table, j: int) -> list[str] | None:
         warn(f"{table.source}: 'NA' in {name} is read as no value; rename it if it is a category")
     if merged := next((same for same in spellings.values() if len(same) > 1), None):
         warn(f"{table.source}: spellings such as {listed(merged)} in {name} count as one category")
-    return [spellings[key][0] for key in sorted(spellings)]
+    return [spellings[key][0] for key in sorted(spellings, key=_numbers_first)]
+
+
+def _numbers_first(key: str) -> tuple[float, str]:
+    number = read_number(key, ".")
+    return math.inf if number is None else number, key
 
 
 def _positions(texts: list[str], categories: list[str]) -> list[Any]:
@@ -169,7 +193,11 @@ def _positions(texts: list[str], categories: list[str]) -> list[Any]:
 
 
 def _number(text: str) -> float | None:
-    return math.nan if is_missing(text, among_numbers=True) else truth(text)
+    if is_missing(text, among_numbers=True):
+        return math.nan
+    # A frame may hold numbers as text. A comma in them could mean either of two things.
+    number = None if "," in text else read_number(text, ".")
+    return truth(text) if number is None or math.isinf(number) else number
 
 
 def _take(values: Any, columns: Any) -> Any:

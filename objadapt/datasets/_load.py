@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from objadapt._utils.validation import FloatArray, check_choice
+from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import read_arff
-from objadapt.datasets._csv import read_csv
+from objadapt.datasets._csv import CsvOptions, read_csv
 from objadapt.datasets._encoding import Encoding, usable_features
 from objadapt.datasets._libsvm import read_libsvm
 from objadapt.datasets._table import Table
@@ -25,7 +25,6 @@ _LIBSVM = re.compile(
 )
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _MARKUP = re.compile(rb'(?i)\s*+(?:<[?!]|<html|(?:\[\s*+)?\{\s*+")')
-_DELIMITER = re.compile(r'[^\w"\n\r\0.]')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,9 +99,17 @@ def load(
     ValueError
         If the file is malformed, ambiguous or beyond a limit. The message names the line.
     """
-    table = read_table(path, delimiter=delimiter, decimal=decimal, header=header)
+    names = [*_names_in(targets), *_names_in(ignore)]
+    table = read_table(path, CsvOptions(delimiter, decimal, header, expected=names))
     ignored = set(find_columns(table, () if ignore is None else ignore, "ignore"))
     return as_dataset(table, find_targets(table, targets, ignored), ignored)
+
+
+def _names_in(columns: Any) -> list[str]:
+    items = (
+        columns if isinstance(columns, Collection) and not isinstance(columns, str) else [columns]
+    )
+    return [item for item in items if isinstance(item, str)]
 
 
 def as_dataset(table: Table, outputs: list[int], ignored: set[int]) -> Dataset:
@@ -119,36 +126,23 @@ def as_dataset(table: Table, outputs: list[int], ignored: set[int]) -> Dataset:
     )
 
 
-def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
-    """Read a file's raw columns. The options are `parse_table`'s."""
+def read_table(
+    path: str | os.PathLike[str], options: CsvOptions, *, multilabel: bool = False
+) -> Table:
+    """Read a file's raw columns."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or a Path; got {type(path).__name__}")
     with open(os.path.expanduser(path), "rb") as file:
-        return parse_table(os.fspath(path), file.read(), **options)
+        return parse_table(os.fspath(path), file.read(), options, multilabel=multilabel)
 
 
 def parse_table(
-    source: str,
-    data: bytes,
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    verbatim: Collection[str] = (),
-    multilabel: bool = False,
+    source: str, data: bytes, options: CsvOptions, *, multilabel: bool = False
 ) -> Table:
     """Read the content of a file called `source`.
 
-    The CSV columns named in `verbatim` keep their spelling, and `multilabel` says that a LIBSVM
-    file's targets are lists of labels even if each has one entry.
+    `multilabel` says that a LIBSVM file's targets are lists of labels, even if each has one entry.
     """
-    check_choice("decimal", decimal, (".", ",", None))
-    if delimiter is not None and not (
-        isinstance(delimiter, str) and _DELIMITER.fullmatch(delimiter)
-    ):
-        raise ValueError(f"delimiter must be one character such as ';' or '\\t'; got {delimiter!r}")
-    if not isinstance(header, bool | None):
-        raise TypeError(f"header must be True, False or None; got {header!r}")
     text = as_text(source, data)
     suffix = Path(source.lower().removesuffix(".gz")).suffix
     if suffix == ".arff" or _ARFF.match(text):
@@ -157,7 +151,7 @@ def parse_table(
         return read_libsvm(source, text, multilabel=multilabel)
     if _MARKUP.match(text):
         raise ValueError(f"{source} is XML, HTML or JSON; give an ARFF, CSV or LIBSVM file")
-    return read_csv(source, text, delimiter, decimal, header, verbatim)
+    return read_csv(source, text, options)
 
 
 def feature_columns(table: Table, taken: set[int]) -> list[int]:

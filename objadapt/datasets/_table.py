@@ -6,9 +6,9 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,15 @@ class Table:
         """Name a row for a message."""
         where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.source}, {where}"
+
+    def take(self, rows: IndexArray) -> Self:
+        """Return a table of some of the rows."""
+        return replace(
+            self,
+            values=self.values[rows],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
 
     def column(self, j: int) -> FloatArray:
         """Return one column as a dense vector."""

@@ -3,6 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 # These mean "no value" in any column; the second set only where a number or a yes/no belongs.
 _MISSING = {"", "?", "na", "n/a", "#n/a", "#nv", "nan", "null", "<na>", "\\n"}
@@ -74,6 +78,12 @@ def are_yes_no(texts: Iterable[str]) -> bool:
     plain = {"0", "1", "no", "yes", "false", "true"}
     paired = {word for pair in _NO_YES if words.issuperset(pair) for word in pair}
     return words <= plain | paired | ({"n", "y"} if words & plain else set())
+
+
+def as_numbers(categories: list[str]) -> NDArray[Any]:
+    """Return categories as integers if they all are, and else as text."""
+    whole = all(re.fullmatch(r"0|[-+]?[1-9][0-9]{0,17}", text) for text in categories)
+    return np.array(list(map(int, categories)) if whole else categories)
 
 
 def shown(text: str) -> str:

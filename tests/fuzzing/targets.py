@@ -16,6 +16,7 @@ from scipy import sparse
 
 import objadapt as oa
 from objadapt.datasets import _limits
+from objadapt.datasets._csv import CsvOptions
 from objadapt.datasets._load import as_dataset, parse_table
 from objadapt.datasets._targets import read_label_names
 
@@ -42,7 +43,7 @@ def read(source, data):
             if source.endswith(".xml"):
                 assert read_label_names(source, data)
                 return
-            table = parse_table(source, data)
+            table = parse_table(source, data, CsvOptions())
             dataset = as_dataset(table, [len(table.names) - 1][: len(table.names)], set())
         except ValueError as error:
             if source not in str(error):

@@ -1,0 +1,54 @@
+"""``objadapt demo``: the main job on generated data."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from objadapt.cli._fit import add_training_options
+from objadapt.cli._options import check_output
+
+if TYPE_CHECKING:
+    from objadapt.datasets._table import Table
+
+_DOCUMENTS, _WORDS, _TOPICS = 2000, 600, 20
+
+
+def add_parser(subparsers: Any) -> None:
+    """Add the command."""
+    parser = subparsers.add_parser(
+        "demo",
+        help="learn loss weights on built-in data",
+        description="Do what `fit` does, on generated documents that each have a few topics.",
+    )
+    add_training_options(parser)
+    parser.set_defaults(run=run, targets=None, id=None, task=None, ignore=[])
+
+
+def run(args: Namespace) -> None:
+    """Generate the data, then train and report."""
+    from objadapt.cli._training import train
+
+    check_output("--out", args.out)
+    check_output("--plot", args.plot, args.out)
+    train(documents(), args)
+    if not args.json:
+        print("\nFor a file of your own: objadapt fit DATA.csv --targets NAME,NAME --out MODEL")
+
+
+def documents() -> Table:
+    """Return word counts and topics. Topics differ in how common they are, and share words."""
+    import numpy as np
+    from scipy import sparse
+
+    from objadapt.datasets._table import Table
+
+    rng = np.random.default_rng(0)
+    topics = rng.random((_DOCUMENTS, _TOPICS)) < 0.45 / np.arange(1, _TOPICS + 1) ** 0.7
+    vocabularies = rng.dirichlet(np.full(_WORDS, 0.1), _TOPICS)
+    filler = rng.dirichlet(np.ones(_WORDS))
+    emphasis = topics * rng.exponential(size=topics.shape)
+    counts = rng.poisson(8 * emphasis @ vocabularies + 40 * filler)
+    names = [f"word{j}" for j in range(_WORDS)] + [f"topic{j}" for j in range(_TOPICS)]
+    values = sparse.csr_array(np.hstack([counts, topics]), dtype=float)
+    return Table("generated documents", names, values, targets=-_TOPICS)
