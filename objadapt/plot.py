@@ -289,7 +289,8 @@ def _draw_plane(
     for loser, winner in dict.fromkeys(wins):
         ax.annotate("", tuple(xy[winner]), tuple(xy[loser]), arrowprops=arrow, zorder=1)
     for name, arms in groups.items():
-        ax.plot(*xy[arms].T, label=name, **_STYLES[name] | {"ls": "none"})
+        (line,) = ax.plot(*xy[arms].T, label=name, **_STYLES[name])
+        line.set_linestyle("none")
 
 
 def _draw_parallel(

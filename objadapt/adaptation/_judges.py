@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objadapt._utils.validation import FloatArray, as_floats, check_choice, check_finite, is_sparse
-from objadapt.adaptation._learner import respond
+from objadapt.adaptation._learner import Exam, respond
 from objadapt.adaptation._rows import Rows, missing
 from objadapt.adaptation._splits import Plan
 from objadapt.metrics._table import MEASURES, Measure
@@ -58,22 +58,21 @@ class Judge:
     method: str | None = "decision_function"  # what the models are asked for, if that is known
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
-        self._prefer, self._parts, self._order = prefer, plan.validation, plan.order
-        self._targets = self._join([part.targets() for part in self._parts])
+        self._prefer, self._order = prefer, plan.order
+        self._exams = [Exam(part) for part in plan.validation]
+        self._targets = self._join([part.targets() for part in plan.validation])
 
     def mark(self, models: Sequence[Any]) -> Any:
         """Return what there is to know about an arm, given its model for each fold."""
-        return self._join([self._output(*each) for each in zip(models, self._parts, strict=True)])
+        return self._join([self._output(*each) for each in zip(models, self._exams, strict=True)])
 
     def compare(self, a: Any, b: Any) -> Any:
         """Answer a duel between two marks."""
         return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
 
-    def _output(self, model: Any, part: Rows) -> NDArray[Any]:
+    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
         method = self.method if self.method and hasattr(model, self.method) else "predict"
-        output = respond(
-            model, method, part.X, **({} if part.task is None else {"task": part.task})
-        )
+        output = exam.output(model, method)
         output = output.toarray() if is_sparse(output) else np.asarray(output)
         if output.dtype.kind == "f":
             check_finite(f"the result of {method}", output)
@@ -91,7 +90,7 @@ class MeasureJudge(Judge):
         self._classes = _classes(prefer, plan.labels, self._targets)
         self._measure = _MEASURES[prefer]
         self.method = "predict" if self._measure.needs_labels else "decision_function"
-        weights = [part.sample_weight for part in self._parts if part.sample_weight is not None]
+        weights = [part.sample_weight for part in plan.validation if part.sample_weight is not None]
         self._weights = self._join(weights) if weights else None
         if self._classes is not None:
             self._targets = self._targets.reshape(-1, 1) == self._classes
@@ -111,14 +110,19 @@ class MeasureJudge(Judge):
         """Prefer the better measure."""
         return None if a == b else (a > b) == self._measure.greater_is_better
 
-    def _output(self, model: Any, part: Rows) -> NDArray[Any]:
+    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
         """Return the output, with one column a class if y holds class labels."""
-        output = super()._output(model, part)
+        output = super()._output(model, exam)
         if self._classes is None:
             return output
         known = getattr(model, "classes_", None)
         is_scores = self.method != "predict" and hasattr(model, "decision_function")
         if self.method == "predict" or (known is not None and not is_scores):
+            if not np.isin(output, self._classes).all():
+                raise ValueError(
+                    f"prefer={self._prefer!r} judges classes, but predict gives other values; "
+                    "use a measure of scores, such as 'macro_auc' or 'rmse'"
+                )
             return output.reshape(-1, 1) == self._classes
         known = self._classes if known is None else np.asarray(known)
         output = output.reshape(len(output), -1)
@@ -216,7 +220,8 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
         except ValueError as error:
             raise ValueError(f"{error}. For scikit-learn's names, pass get_scorer(name)") from None
         return MeasureJudge
-    if callable(prefer) and any(c.__module__.startswith("sklearn.") for c in type(prefer).__mro__):
+    # scikit-learn has no public base class of scorers.
+    if any(base.__module__.startswith("sklearn.metrics") for base in type(prefer).__mro__):
         return ScorerJudge
     if not callable(prefer) or not _takes_three(prefer):
         raise TypeError(

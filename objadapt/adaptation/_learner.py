@@ -24,6 +24,7 @@ class Learner:
 
     def __init__(self, estimator: Any, domain: Domain | None, adapt: str, data: Rows) -> None:
         self.estimator = estimator
+        self._title = type(estimator).__name__
         self._params = estimator.get_params()
         self._prefix = f"{estimator.steps[-1][0]}__" if _is_chain(estimator) else ""
         core = estimator[-1] if self._prefix else estimator
@@ -106,32 +107,53 @@ class Learner:
 
     def _find_weights(self, core: Any, domain: Domain | None, data: Rows) -> None:
         """Find the one parameter that takes all the weights, and a domain if none was given."""
-        keys = [key for key in self._params if _is_named(key, "weights")]
+        # A string, such as the "uniform" of nearest neighbours, is another kind of weights.
+        keys = [
+            k for k, v in self._params.items() if _is_named(k, "weights") and type(v) is not str
+        ]
         keys = ["weights"] if "weights" in keys else keys
-        if len(keys) > 1:  # such as KNNImputer's, before a ranker
-            keys = [key for key in keys if not isinstance(self._params[key], str)]
         owners = [core, *(self._params[key.rpartition("__")[0]] for key in keys if "__" in key)]
         owner = next((each for each in owners if hasattr(each, "weight_domain")), None)
-        title = type(self.estimator).__name__
         if domain is None:
-            if owner is None:
-                raise ValueError(
-                    f"{title} has no domain of its own; pass domain=, such as a Box that names "
-                    "some of its parameters: Box({'alpha': (1e-3, 1e3)}, log=True)"
-                )
-            domain = self._own_domain(owner, data)
-        elif owner is not None:
-            _check_like(domain, self._own_domain(owner, data), title)
-        named = [self._prefix + name for name in domain.names]
-        self._by_name = not keys and set(named) <= self._params.keys()
-        self.domain, self._keys = domain, named if self._by_name else keys
-        takes_weights = len(keys) == 1 and not isinstance(self._params[keys[0]], str)
-        if not (self._by_name or takes_weights or (not keys and hasattr(core, "weight_trainer"))):
-            unknown = [name for name in domain.names if name not in self._params]
+            self._use_own_domain(owner, keys, data)
+        else:
+            self.domain, self._keys, self._by_name = domain, keys, False
+        if not (self._by_name or len(keys) == 1 or (not keys and hasattr(core, "weight_trainer"))):
+            raise self._unknown_names("and it has no single `weights` parameter either")
+        if domain is not None:
+            self._check_names(owner, data)
+
+    def _use_own_domain(self, owner: Any, keys: list[str], data: Rows) -> None:
+        if owner is None:
             raise ValueError(
-                f"domain names {unknown}, which {title} does not have as parameters, and it has no "
-                f"single `weights` parameter either; choose from {sorted(self._params)}"
+                f"{self._title} has no domain of its own; pass domain=, such as a Box that names "
+                "some of its parameters: Box({'alpha': (1e-3, 1e3)}, log=True)"
             )
+        self.domain = self._own_domain(owner, data)
+        named = [self._prefix + name for name in self.domain.names]
+        self._by_name = not keys and set(named) <= self._params.keys()
+        self._keys = named if self._by_name else keys
+
+    def _check_names(self, owner: Any, data: Rows) -> None:
+        """Raise if the user's domain, taken as the weights, seems meant for something else."""
+        names = self.domain.names
+        own = None if owner is None else self._own_domain(owner, data).names
+        if names == own:
+            return
+        if any(name in self._params or "__" in name for name in names):
+            raise self._unknown_names("though it seems meant to set parameters")
+        if own is not None and (len(names) != len(own) or set(names) == set(own)):
+            raise ValueError(
+                f"domain has the weights {names}, but {self._title} takes {own}; give that many "
+                "in that order, or name only parameters of the estimator"
+            )
+
+    def _unknown_names(self, but: str) -> ValueError:
+        unknown = [name for name in self.domain.names if name not in self._params]
+        return ValueError(
+            f"domain names {unknown}, which are no parameters of {self._title}, {but}; "
+            f"choose from {sorted(self._params)}"
+        )
 
     def _own_domain(self, owner: Any, data: Rows) -> Domain:
         X = _fit_head(clone(self.estimator), data, data.fit_params) if self._prefix else data.X
@@ -157,9 +179,38 @@ def seeded(estimator: Any, seed: int) -> Any:
 def respond(model: Any, method: str, X: Any, *y: Any, **params: Any) -> Any:
     """Call a fitted model's method. In a pipeline, the keywords are for the last step."""
     if params and _is_chain(model):
-        X = model[:-1].transform(X) if len(model) > 1 else X
-        return respond(model[-1], method, X, *y, **params)
+        return respond(model[-1], method, _transform(model, X), *y, **params)
     return getattr(model, method)(X, *y, **params)
+
+
+class Exam:
+    """Validation rows that are put to one model after another.
+
+    Pipelines that share their fitted first steps also share what those steps make of the rows.
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+        self._head: list[Any] = []
+        self._X = rows.X
+
+    def output(self, model: Any, method: str) -> Any:
+        """Return what the model's `method` gives for the rows."""
+        X, task = self._rows.X, self._rows.task
+        if _is_chain(model):
+            head = [step for _, step in model.steps[:-1]]
+            if list(map(id, head)) != list(map(id, self._head)):
+                self._X, self._head = _transform(model, X), head
+            model, X = model[-1], self._X
+        return respond(model, method, X, **({} if task is None else {"task": task}))
+
+
+def _transform(chain: Any, X: Any) -> Any:
+    """Apply all but the last step of a fitted pipeline."""
+    for _, step in chain.steps[:-1]:
+        if step is not None and not isinstance(step, str):  # "passthrough"
+            X = step.transform(X)
+    return X
 
 
 def _is_chain(estimator: Any) -> bool:
@@ -183,12 +234,3 @@ def _fit_head(chain: Any, data: Rows, params: dict[str, Any]) -> Any:
     X = head.fit_transform(data.X, data.y, **theirs)
     chain.steps = [*head.steps[:-1], last]
     return X
-
-
-def _check_like(domain: Domain, own: Domain, title: str) -> None:
-    """Raise if a user's domain has the estimator's weights in the wrong number or order."""
-    if domain.k != own.k or (domain.names != own.names and set(domain.names) == set(own.names)):
-        raise ValueError(
-            f"domain has the weights {domain.names}, but {title} takes {own.names}; give that many "
-            "in that order, or name only parameters of the estimator"
-        )

@@ -65,7 +65,8 @@ class Rows:
             name: take(value, rows) if self._goes_with_rows(name, value) else value
             for name, value in self.fit_params.items()
         }
-        return Rows(X, *(take(v, rows) for v in (self.y, self.sample_weight, self.task)), params)
+        y, weight, task = (take(each, rows) for each in (self.y, self.sample_weight, self.task))
+        return Rows(X, y, weight, task, params)
 
     def targets(self, name: str = "y") -> NDArray[Any]:
         """Return y as a dense array: of numbers, or of any labels if it is 1-D."""

@@ -121,7 +121,7 @@ def _hold_out(strata: IndexArray, rng: np.random.Generator) -> list[Split]:
     return [(np.flatnonzero(~held), np.flatnonzero(held))]
 
 
-def _deal_folds(count: int, strata: IndexArray, rng: np.random.Generator) -> list[Split]:
+def _deal_folds(count: Any, strata: IndexArray, rng: np.random.Generator) -> list[Split]:
     """Deal the rows of each stratum into `count` folds."""
     count = check_count("cv", count, low=2, high=len(strata))
     fold = np.empty(len(strata), np.intp)

@@ -7,10 +7,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is_regressor
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import KNNImputer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import f1_score, get_scorer, make_scorer, r2_score
@@ -340,10 +341,15 @@ def test_the_steps_before_the_last_are_fitted_once_and_without_the_held_out_rows
             LOG.append(("scale", len(X)))
             return super().fit(X)
 
+        def transform(self, X):
+            LOG.append(("transform", len(X)))
+            return super().transform(X)
+
     X, y = noisy
-    chain = make_pipeline(Scaler(), Ridge())
+    chain = make_pipeline(Scaler(), "passthrough", Ridge())
     fitted = search(chain, domain=oa.Box({"ridge__alpha": (1, 100)})).fit(X, y)
     assert logged("scale") == [45, 60]
+    assert logged("transform") == [45, 15, 60]
     direct = clone(chain).set_params(**fitted.best_params_).fit(X, y)
     np.testing.assert_allclose(fitted.predict(X), direct.predict(X))
     assert not hasattr(chain[0], "mean_")
@@ -356,6 +362,21 @@ def test_an_adaptable_last_step_keeps_its_domain_warm_starts_and_tasks(shifted):
     assert isinstance(fitted.best_estimator_[-1].nearest_, WarmShift)
     fitted.predict(shifted[0], task=task)
     assert all(np.array_equal(ids, task[held]) for _, held, ids in logged("predict"))
+
+
+def test_a_foreign_estimators_weights_parameter_is_found(noisy):
+    vote = VotingRegressor([("low", Ridge(10)), ("high", Ridge(1e6))])
+    fitted = search(make_pipeline(KNNImputer(), vote), domain=oa.Simplex(2)).fit(*noisy)
+    np.testing.assert_array_equal(fitted.best_estimator_[-1].weights, fitted.best_weights_)
+
+
+def test_an_own_domain_may_name_parameters(noisy):
+    class Tunable(Ridge):
+        def weight_domain(self, X, y, sample_weight=None):
+            return ALPHA
+
+    fitted = search(make_pipeline(StandardScaler(), Tunable())).fit(*noisy)
+    assert fitted.best_estimator_[-1].alpha == fitted.best_params_["alpha"] != 1
 
 
 def test_a_precomputed_kernel_is_split_both_ways(noisy):
@@ -452,6 +473,9 @@ def test_pickles_and_shows_progress(noisy, capsys):
         ({"domain": [(0, 1)]}, {}, TypeError, "domain must be"),
         ({"domain": oa.Simplex(3)}, {}, ValueError, "takes"),
         ({"domain": oa.Simplex(["v", "u"])}, {}, ValueError, "in that order"),
+        ({"domain": oa.Simplex(["random_state", "x"])}, {}, ValueError, "meant to set parameters"),
+        ({"domain": oa.Simplex(["step__u", "step__v"])}, {}, ValueError, "meant to set parameters"),
+        ({"prefer": "micro_f1"}, {"y": np.arange(40) % 2}, ValueError, "predict gives other"),
         ({"estimator": Ridge()}, {}, ValueError, "no domain of its own"),
         ({"estimator": Ridge}, {}, TypeError, "instance"),
         ({"estimator": Ridge(), "domain": oa.Box({"alpah": (0, 1)})}, {}, ValueError, "alpah"),
