@@ -184,6 +184,11 @@ def path(model: Any, ax: Axes | None = None) -> Axes:
     ax.plot(model.alpha_, model.best_error_, "k*", ms=13, zorder=4, label=chosen)
     if alphas.min() > 0:
         ax.set_xscale("log")
+    # Far from their minima the curves rise so high that they would flatten the comparison.
+    minima = [np.nanmin(each) for each in model.cv_errors_.values() if np.isfinite(each).any()]
+    span = max(3 * np.ptp(minima), 0.25 * min(minima))
+    if 0 < span < ax.get_ylim()[1] - min(minima):
+        ax.set_ylim(min(minima) - 0.05 * span, min(minima) + span)
     ax.set(xlabel="alpha", ylabel="validation mean squared error")
     ax.legend(fontsize="x-small")
     return ax

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objadapt._utils.validation import FloatArray, as_floats, check_choice, check_finite, is_sparse
-from objadapt.adaptation._learner import Exam, respond
+from objadapt.adaptation._chains import Exam, respond
 from objadapt.adaptation._rows import Rows, missing
 from objadapt.adaptation._splits import Plan
 from objadapt.metrics._table import MEASURES, Measure

@@ -1,13 +1,12 @@
-"""How the search gives weights to an estimator, and gets models and scores from it."""
+"""How the search gives weights to an estimator, and gets fitted models from it."""
 
 from collections.abc import Callable
 from typing import Any
 
-from sklearn import get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from objadapt._utils.validation import FloatArray
+from objadapt.adaptation._chains import fit_head, is_chain
 from objadapt.adaptation._rows import Rows
 from objadapt.adaptation._setup import check_domain
 from objadapt.domains import Domain
@@ -26,7 +25,7 @@ class Learner:
         self.estimator = estimator
         self._title = type(estimator).__name__
         self._params = estimator.get_params()
-        self._prefix = f"{estimator.steps[-1][0]}__" if _is_chain(estimator) else ""
+        self._prefix = f"{estimator.steps[-1][0]}__" if is_chain(estimator) else ""
         core = estimator[-1] if self._prefix else estimator
         if domain is not None and set(domain.names) <= self._params.keys():
             self.domain, self._keys, self._by_name = domain, list(domain.names), True
@@ -77,7 +76,7 @@ class Learner:
         if not (self._prefix and self._in_core):
             return self._plain_trainer(estimator, "", data.X, data.y, params)
 
-        X = _fit_head(estimator, data, params)
+        X = fit_head(estimator, data, params)
         *head, (name, core) = estimator.steps
         train = self._plain_trainer(core, self._prefix, X, data.y, _within(self._prefix, params))
 
@@ -156,7 +155,7 @@ class Learner:
         )
 
     def _own_domain(self, owner: Any, data: Rows) -> Domain:
-        X = _fit_head(clone(self.estimator), data, data.fit_params) if self._prefix else data.X
+        X = fit_head(clone(self.estimator), data, data.fit_params) if self._prefix else data.X
         domain = owner.weight_domain(X, data.y, data.sample_weight)
         check_domain(domain)
         return domain
@@ -176,61 +175,9 @@ def seeded(estimator: Any, seed: int) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
-def respond(model: Any, method: str, X: Any, *y: Any, **params: Any) -> Any:
-    """Call a fitted model's method. In a pipeline, the keywords are for the last step."""
-    if params and _is_chain(model):
-        return respond(model[-1], method, _transform(model, X), *y, **params)
-    return getattr(model, method)(X, *y, **params)
-
-
-class Exam:
-    """Validation rows that are put to one model after another.
-
-    Pipelines that share their fitted first steps also share what those steps make of the rows.
-    """
-
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-        self._head: list[Any] = []
-        self._X = rows.X
-
-    def output(self, model: Any, method: str) -> Any:
-        """Return what the model's `method` gives for the rows."""
-        X, task = self._rows.X, self._rows.task
-        if _is_chain(model):
-            head = [step for _, step in model.steps[:-1]]
-            if list(map(id, head)) != list(map(id, self._head)):
-                self._X, self._head = _transform(model, X), head
-            model, X = model[-1], self._X
-        return respond(model, method, X, **({} if task is None else {"task": task}))
-
-
-def _transform(chain: Any, X: Any) -> Any:
-    """Apply all but the last step of a fitted pipeline."""
-    for _, step in chain.steps[:-1]:
-        if step is not None and not isinstance(step, str):  # "passthrough"
-            X = step.transform(X)
-    return X
-
-
-def _is_chain(estimator: Any) -> bool:
-    """Tell whether this is a plain pipeline, whose fit parameters are named after their steps."""
-    return type(estimator) is Pipeline and not get_config()["enable_metadata_routing"]
-
-
 def _is_named(key: str, name: str) -> bool:
     return key.rpartition("__")[2] == name
 
 
 def _within(prefix: str, params: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
-
-
-def _fit_head(chain: Any, data: Rows, params: dict[str, Any]) -> Any:
-    """Fit all but the last step of a pipeline in place, and return what they make of X."""
-    last = chain.steps[-1]
-    head = Pipeline([*chain.steps[:-1], (last[0], "passthrough")], memory=chain.memory)
-    theirs = {key: value for key, value in params.items() if not key.startswith(f"{last[0]}__")}
-    X = head.fit_transform(data.X, data.y, **theirs)
-    chain.steps = [*head.steps[:-1], last]
-    return X

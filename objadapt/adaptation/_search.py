@@ -21,8 +21,9 @@ from objadapt._utils.validation import (
     check_sparse_structure,
     is_sparse,
 )
+from objadapt.adaptation._chains import respond
 from objadapt.adaptation._judges import Judge, kind_of_judge
-from objadapt.adaptation._learner import Learner, respond, seeded
+from objadapt.adaptation._learner import Learner, seeded
 from objadapt.adaptation._rows import Rows
 from objadapt.adaptation._setup import check_domain
 from objadapt.adaptation._splits import plan_rows
