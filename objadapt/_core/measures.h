@@ -7,9 +7,16 @@
 
 #include "simd.h"
 
-/* Write each value's code, 3 for a value that has none, and return the largest code. */
+/* Write each value's code, 3 for a value that has none. Return the largest code, at least 1. */
 #define OA_ENCODER(name, type)                                                                  \
     OA_CLONES int name(const type *OA_RESTRICT y, uint8_t *OA_RESTRICT codes, Py_ssize_t n) {   \
+        int64_t others = 0;                                                                     \
+        for (Py_ssize_t i = 0; i < n; i++) {                                                    \
+            int64_t one = y[i] == 1, not_zero = y[i] != 0;                                      \
+            codes[i] = (uint8_t)one;                                                            \
+            others |= one ^ not_zero;                                                           \
+        }                                                                                       \
+        if (!others) return 1;                                                                  \
         uint8_t largest = 0;                                                                    \
         for (Py_ssize_t i = 0; i < n; i++) {                                                    \
             type code = y[i] != y[i] ? 2 : 3;                                                   \

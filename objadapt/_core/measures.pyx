@@ -261,6 +261,21 @@ def auc(
     return value
 
 
+def auc_of_sorted(const double[::1] positives not None, const double[::1] negatives not None):
+    """Return the AUC of two ascending lists of scores, NaN if one is empty."""
+    cdef Py_ssize_t i, below = 0, not_above = 0, m = positives.shape[0], n = negatives.shape[0]
+    cdef double total = 0
+    with nogil:
+        for i in range(m):
+            while below < n and negatives[below] < positives[i]:
+                below += 1
+            not_above = max(not_above, below)
+            while not_above < n and negatives[not_above] == positives[i]:
+                not_above += 1
+            total += below + not_above
+    return total / (2.0 * m * n) if m and n else NAN
+
+
 def confusion_by_row(const uint8_t[:, ::1] codes not None, const uint8_t[:, ::1] guess not None):
     """Return each row's true positives and its errors, as a (2, rows) array."""
     check_shapes(codes.shape, guess.shape)

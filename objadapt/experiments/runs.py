@@ -44,7 +44,7 @@ def plan_jobs(
 
 
 def read_log(path: Path) -> dict[Job, Values]:
-    """Return the results in a log, none if it does not exist. A line that was cut off is skipped."""
+    """Return the results in a log, if it exists. A line that was cut off is skipped."""
     results = {}
     lines = path.read_bytes().splitlines() if path.exists() else []
     for number, line in enumerate(lines, start=1):

@@ -29,6 +29,7 @@ class Cell(NamedTuple):
     std: float | None
     paper_mean: float | None
     paper_std: float | None
+    paper_rank: float | None
 
 
 class Rank(NamedTuple):
@@ -40,11 +41,13 @@ class Rank(NamedTuple):
     rank_among_all: float | None
 
 
-def paper_figures() -> dict[tuple[str, str, str], tuple[float, float]]:
-    """Return the paper's mean and standard deviation for each (set, method, measure)."""
+def paper_figures() -> dict[tuple[str, str, str], tuple[float, ...]]:
+    """Return the paper's mean, standard deviation and rank for each (set, method, measure)."""
     text = resources.files("objadapt.experiments").joinpath("ding_zhou_table1.csv").read_text()
     return {
-        (row["set"], row["method"], row["measure"]): (float(row["mean"]), float(row["std"]))
+        (row["set"], row["method"], row["measure"]): tuple(
+            float(row[name]) for name in ("mean", "std", "rank")
+        )
         for row in csv.DictReader(text.splitlines())
     }
 
@@ -58,26 +61,32 @@ def table1(results: Mapping[Job, Values]) -> list[Cell]:
     paper, cells = paper_figures(), []
     for key, sample in samples.items():
         std = float(np.std(sample, ddof=1)) if len(sample) > 1 else None
-        cells.append(Cell(*key, float(np.mean(sample)), std, *paper.get(key, (None, None))))
+        cells.append(Cell(*key, float(np.mean(sample)), std, *paper.get(key, (None,) * 3)))
     return cells
 
 
 def table2(cells: Sequence[Cell]) -> list[Rank]:
-    """Return each method's rank, averaged over the sets and measures in `cells`."""
-    in_paper = [cell for cell in cells if cell.method in PAPER_METHODS]
-    printed = [c._replace(mean=c.paper_mean) for c in cells if c.paper_mean is not None]
-    ranks = [_average_ranks(some) for some in (in_paper, printed, cells)]
+    """Return each method's rank, averaged over the sets and measures in `cells`.
+
+    As in the paper, means are compared to three decimals, and ties share their best rank.
+    """
+    ours = {
+        cell: round(cell.mean, 3) * (-1 if MEASURES[cell.measure].greater_is_better else 1)
+        for cell in cells
+    }
+    ranks = [
+        _average_ranks({cell: ours[cell] for cell in cells if cell.method in PAPER_METHODS}),
+        _average_ranks({cell: cell.paper_rank for cell in cells if cell.paper_rank is not None}),
+        _average_ranks(ours),
+    ]
     return [Rank(method, *(column.get(method) for column in ranks)) for method in ranks[-1]]
 
 
-def _average_ranks(cells: Sequence[Cell]) -> dict[str, float]:
-    """Rank as the paper does: by the mean to three decimals, with ties at their best rank."""
-    contests: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-    for cell in cells:
-        sign = -1 if MEASURES[cell.measure].greater_is_better else 1
-        contests[cell.set, cell.measure][cell.method] = sign * round(cell.mean, 3)
+def _average_ranks(losses: Mapping[Cell, float]) -> dict[str, float]:
     ranks = defaultdict(list)
-    for losses in contests.values():
-        for method, loss in losses.items():
-            ranks[method].append(1 + sum(other < loss for other in losses.values()))
+    for cell, loss in losses.items():
+        rivals = (
+            other for other in losses if (other.set, other.measure) == (cell.set, cell.measure)
+        )
+        ranks[cell.method].append(1 + sum(losses[other] < loss for other in rivals))
     return {method: float(np.mean(places)) for method, places in ranks.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from objadapt._core import measures
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, check_finite
 from objadapt.metrics._inputs import (
     Codes,
     as_codes,
@@ -18,6 +18,8 @@ from objadapt.metrics._inputs import (
     undefined,
 )
 
+# From here on, a search among the positives misses the cache so often that sorting all is faster.
+_MANY_POSITIVES = 60_000
 _A_POSITIVE = "a row with a positive label"
 _A_PAIR = "a row with both a positive and a negative label"
 
@@ -190,7 +192,14 @@ def micro_auc(Y: ArrayLike, scores: ArrayLike, *, sample_weight: ArrayLike | Non
     codes, matrix, weights = _read(Y, scores, sample_weight)
     if weights is not None:
         weights = np.repeat(weights, codes.shape[1])
-    value = measures.auc(codes.ravel(), matrix.ravel(), weights)
+    if weights is None and np.count_nonzero(codes == 1) > _MANY_POSITIVES:
+        check_finite("scores", matrix)
+        lists = [matrix.compress((codes == code).ravel()) for code in (1, 0)]
+        for values in lists:
+            values.sort()
+        value: float | None = measures.auc_of_sorted(*lists)
+    else:
+        value = measures.auc(codes.ravel(), matrix.ravel(), weights)
     if value is None:
         refuse_scores("scores", matrix)
     if np.isnan(value):

@@ -154,8 +154,10 @@ class LIMO(BaseRanker):
         return train
 
     def _settings(self) -> tuple[FloatArray, float, int]:
+        weights = self._checked_weights(("label-wise", "instance-wise"))
+        check_real("weights", float(weights.max()), high=1e100)  # so that no sum can overflow
         return (
-            self._checked_weights(("label-wise", "instance-wise")),
+            weights,
             check_real("step_size", self.step_size, low=0, high=1, strict=True),
             check_count("n_epochs", self.n_epochs),
         )

@@ -76,7 +76,9 @@ class LimoProblem:
         with np.errstate(over="ignore"):
             coef = np.divide(model, divisor, order="F")  # the order that products with X want
         if not np.isfinite(coef).all():
-            raise ValueError("the coefficients overflowed; use smaller weights or larger features")
+            raise ValueError(
+                "a feature of X is so tiny that its coefficient overflows; scale it up"
+            )
         return coef
 
 

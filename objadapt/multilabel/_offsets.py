@@ -10,7 +10,7 @@ _RIDGE = 1e-6  # keeps the optimum finite if the classes are separable
 
 
 def fit_offsets(scores: FloatArray, one_hot: Codes, weights: FloatArray | None) -> FloatArray:
-    """Return the b for which softmax(a·(scores + b)), with the best a > 0, fits the classes best."""
+    """Return the b for which softmax(a·(scores + b)) fits the classes best, over all a > 0."""
     share = np.ones(len(scores)) if weights is None else weights / weights.max()
     share /= share.sum()
     scores = scores - scores.mean(axis=1, keepdims=True)

@@ -134,7 +134,7 @@ def _row_outcomes(
     An outcome is what the row adds to the numerator and to the denominator of the measure.
     """
     n_positives = (codes == 1).sum(axis=1, keepdims=True)
-    depth = 3 * n_positives.max() + 5  # no useful cut lies deeper in a row
+    depth = max(n_positives.max() + 1, int(4 * n_positives.mean()) + 8)  # deeper cuts are useless
     if codes.max() == MISSING:  # these count for nothing, so they need not fill the head
         scores = np.where(codes == MISSING, scores.min(axis=1, keepdims=True), scores)
     order = np.argsort(scores, axis=1)[:, ::-1][:, :depth]

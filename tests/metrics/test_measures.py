@@ -68,6 +68,18 @@ def test_rows_with_many_positives(name, scores):
     assert getattr(metrics, name)(Y, S) == pytest.approx(TWINS[name](Y, S, np.ones(3)), abs=1e-12)
 
 
+@pytest.mark.parametrize("scores", SCORES)
+def test_micro_auc_by_sorting(scores, monkeypatch):
+    monkeypatch.setattr("objadapt.metrics._ranking._MANY_POSITIVES", 0)
+    Y, S, rng = problem(4, scores=scores)
+    Y[rng.random(Y.shape) < 0.2] = np.nan
+    assert metrics.micro_auc(Y, S) == pytest.approx(TWINS["micro_auc"](Y, S, np.ones(30)))
+    with pytest.raises(ValueError, match="undefined"):
+        metrics.micro_auc(np.ones_like(Y), S)
+    with pytest.raises(ValueError, match="scores contains NaN"):
+        metrics.micro_auc(Y, Y)
+
+
 def test_known_answers():
     Y = [[1, 0, 1, 0], [0, 0, 0, 0], [0, 1, np.nan, 0]]
     S = [[0.9, 0.5, 0.5, 0.1], [0.1, 0.2, 0.3, 0.4], [0.7, 0.7, 0.9, 0.1]]
