@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg import lapack
 
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray, check_sparse_structure, is_sparse
 
 _ROUNDING = 1e-14  # a column that varies by less than this share of its size is constant
-_JITTER = 1e-8  # lets repeated landmarks through the Cholesky factorisation
+_SPANNED = 1e-10  # the squared distance from the other landmarks' span that counts as none
 _BLOCK = 2048  # rows whose kernel values are held at a time
 
 
@@ -97,18 +98,20 @@ class Landmarks:
     rows: Any
 
     @classmethod
-    def draw(cls, rows: Any, weight: FloatArray, count: int, rng: np.random.Generator) -> Self:
-        """Take all `rows`, which makes the kernel exact, or a sample of `count` (Nyström)."""
-        if rows.shape[0] <= count:
-            return cls(rows)
-        arrival = rng.exponential(size=len(weight)) / weight
-        return cls(rows[np.sort(np.argpartition(arrival, count)[:count])])
+    def draw(
+        cls, rows: Any, weight: FloatArray, count: int, rng: np.random.Generator
+    ) -> tuple[Self, FloatArray]:
+        """Choose among all `rows`, which makes the kernel exact, or among `count` (Nyström).
 
-    def whitener(self) -> FloatArray:
-        """Return the matrix that turns kernel values into features with that inner product."""
-        gram = self._kernel(self.rows)
-        gram[np.diag_indices_from(gram)] += _JITTER
-        return linalg.lapack.dtrtri(linalg.cholesky(gram, overwrite_a=True))[0]
+        Also returns the triangular matrix that turns kernel values into features whose inner
+        product is the kernel.
+        """
+        if rows.shape[0] > count:
+            arrival = rng.exponential(size=len(weight)) / weight
+            rows = rows[np.sort(np.argpartition(arrival, count)[:count])]
+        # Pivoting leaves out the rows that others already span, such as repeated ones.
+        root, order, rank, _ = lapack.dpstrf(cls(rows)._kernel(rows), tol=_SPANNED)
+        return cls(rows[order[:rank] - 1]), lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
 
     def times(self, rows: Any, matrix: FloatArray) -> FloatArray:
         """Return the kernel between prepared `rows` and the landmarks, times `matrix`."""

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from objadapt._core.margin import LANES, Targets
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, is_sparse
+from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
 from objadapt.multilabel._features import Features, Landmarks
@@ -20,6 +20,7 @@ from objadapt.multilabel._objective import MarginLoss
 from objadapt.multilabel._preconditioner import Spectrum
 from objadapt.multilabel._team import Team
 
+_FOLDS = 5
 _TIGHT = 1e-5  # a tolerance under this needs float64, and gains from a longer memory
 _TINY = 4096  # with no more scores than this, float32 would save no time
 _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves its changes
@@ -82,8 +83,7 @@ class MarginProblem:
         )
         self.landmarks = None
         if n_landmarks is not None:
-            self.landmarks = Landmarks.draw(rows, self.row_weight, n_landmarks, rng)
-            self._whitener = self.landmarks.whitener()
+            self.landmarks, self._whitener = Landmarks.draw(rows, self.row_weight, n_landmarks, rng)
             kernel = self.landmarks.times(rows, self._whitener)
             self._kernel_mean = self._share @ kernel
             kernel -= self._kernel_mean
@@ -103,9 +103,10 @@ class MarginProblem:
         return Targets(self.data.codes == 1, self.data.codes == 0, row_weight)
 
     @cached_property
-    def shuffled_rows(self) -> Array:
-        """The rows in one random order, so that every fit has the same folds."""
-        return np.random.default_rng(self._fold_seed).permutation(self.n_rows)
+    def folds(self) -> list[IndexArray]:
+        """Random folds, the same for every fit. Very few rows form a single one."""
+        rows = np.random.default_rng(self._fold_seed).permutation(self.n_rows)
+        return np.array_split(rows, _FOLDS if self.n_rows >= 2 * _FOLDS else 1)
 
     @contextmanager
     def workspace(self, weights: FloatArray, team: Team) -> Iterator[Workspace]:
@@ -123,12 +124,12 @@ class MarginProblem:
     def solve(
         self,
         space: Workspace,
-        targets: Targets,
         weights: FloatArray,
-        start: Array | float,
         max_iter: int,
         team: Team,
         bar: Any,
+        targets: Targets,
+        start: Array | float,
     ) -> Solution:
         """Minimise the objective from `start`. The solution's scores are left in `space`."""
         factors = weights / (1, 1, 1, self._cardinality)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from objadapt._core.margin import Targets
 from objadapt._utils.parallel import count_threads
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.state import storable
@@ -27,7 +28,7 @@ from objadapt.multilabel._base import BaseRanker
 from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._design import Array
 from objadapt.multilabel._lbfgs import Solution
-from objadapt.multilabel._margin_problem import MarginProblem, Workspace
+from objadapt.multilabel._margin_problem import MarginProblem
 from objadapt.multilabel._team import Team
 from objadapt.multilabel._thresholds import Thresholds, fit_thresholds
 
@@ -37,8 +38,7 @@ _RANGES = {
     "top": (0.03, 300.0),
     "squared": (0.01, 10.0),
 }
-_FOLDS = 5
-_ENOUGH_POSITIVES = 2000, 100  # held out in all, and for each label that has its own threshold
+_ENOUGH_POSITIVES = 1000  # to hold out for thresholds that all labels share
 
 
 @storable("MarginRanker")
@@ -193,58 +193,62 @@ class MarginRanker(BaseRanker):
         return MarginProblem(data, n_landmarks if self.kernel else None, tol, rng)
 
     def _fit(self, problem: MarginProblem, nearest: Any) -> Self:
-        weights = self._checked_weights(tuple(_RANGES))
+        weights, data = self._checked_weights(tuple(_RANGES)), problem.data
+        # A model of other rows may lack a rare class.
+        is_usable = nearest is not None and len(nearest.classes_) == problem.n_labels
         with (
             Team(self.n_jobs) as team,
             progress_bar(None, "MarginRanker", self.verbose) as bar,
             problem.workspace(weights, team) as space,
         ):
-            solve = partial(
-                problem.solve, space, weights=weights, max_iter=self.max_iter, team=team, bar=bar
-            )
-            start = (
-                0.0 if nearest is None else problem.start_from(nearest._scorer, space.design.dtype)
-            )
-            solution = solve(problem.targets, start=start)
-            thresholds = self._fit_thresholds(problem, space, partial(solve, start=solution.coef))
+            solve = partial(problem.solve, space, weights, self.max_iter, team, bar)
+            start = problem.start_from(nearest._scorer, space.design.dtype) if is_usable else 0.0
+            solution, thresholds = solve(problem.targets, start), None
+            if data.multilabel and self.threshold is not None:
+                thresholds = _fit_thresholds(self.threshold, problem, solution, solve, space.scores)
         if not solution.converged:
             warnings.warn(
-                f"MarginRanker stopped after {solution.n_iter} iterations, short of tol={self.tol}; "
-                "raise max_iter or tol",
+                f"MarginRanker stopped after {solution.n_iter} iterations, short of "
+                f"tol={self.tol}; raise max_iter or tol",
                 ConvergenceWarning,
                 stacklevel=4,
             )
         self._scorer = problem.scorer(solution.coef)
         self.objective_, self.n_iter_ = float(solution.objective), solution.n_iter
-        return self._finish(problem.data, thresholds)
-
-    def _fit_thresholds(
-        self, problem: MarginProblem, space: Workspace, refit: Callable[..., Solution]
-    ) -> Thresholds | None:
-        """Hold out one fold after another, until there are enough positives to fit thresholds."""
-        data = problem.data
-        if self.threshold is None or not data.multilabel:
-            return None
-        if problem.n_rows < 2 * _FOLDS:  # a model without some of so few rows is another model
-            scores = space.scores[:, : problem.n_labels].astype(np.float64)
-            return fit_thresholds(self.threshold, scores, data.codes, data.weights)
-        wanted, per_label = _ENOUGH_POSITIVES
-        if self.threshold == "macro_f1":
-            wanted = max(wanted, per_label * problem.n_labels)
-        folds: list[Array] = []
-        parts = []
-        for fold in np.array_split(problem.shuffled_rows, _FOLDS):
-            row_weight = problem.row_weight.copy()
-            row_weight[fold] = 0
-            refit(problem.targets_for(row_weight))
-            folds.append(fold)
-            parts.append(space.scores[fold, : problem.n_labels])
-            wanted -= problem.n_positives[fold].sum()
-            if wanted <= 0:
-                break
-        rows, scores = np.concatenate(folds), np.concatenate(parts, dtype=np.float64)
-        row_weight = None if data.weights is None else data.weights[rows]
-        return fit_thresholds(self.threshold, scores, data.codes[rows], row_weight)
+        return self._finish(data, thresholds)
 
     def _scores(self, X: Any) -> FloatArray:
         return self._scorer(X, self.n_jobs)
+
+
+def _fit_thresholds(
+    measure: str,
+    problem: MarginProblem,
+    solution: Solution,
+    solve: Callable[[Targets, Array], Solution],
+    scores: Array,
+) -> Thresholds:
+    """Fit thresholds to out-of-fold scores. `solve` leaves all rows' scores in `scores`.
+
+    Each fold's fit starts from the `solution` for all rows. The objective is convex, so it forgets
+    the held-out rows as it converges, in half the iterations of a cold start.
+    """
+    data, folds, parts = problem.data, [], []
+    missing = np.inf if measure == "macro_f1" else _ENOUGH_POSITIVES
+    for fold in problem.folds:
+        if len(problem.folds) > 1:
+            # The other rows make up for the fold's weight, to keep the scores on one scale.
+            row_weight = problem.row_weight * (problem.n_rows / (problem.n_rows - len(fold)))
+            row_weight[fold] = 0
+            solve(problem.targets_for(row_weight), solution.coef)
+        folds.append(fold)
+        parts.append(scores[fold, : problem.n_labels])
+        missing -= problem.n_positives[fold].sum()
+        if missing <= 0:
+            break
+    rows, held_out = np.concatenate(folds), np.concatenate(parts, dtype=np.float64)
+    weights = None if data.weights is None else data.weights[rows]
+    thresholds = fit_thresholds(measure, held_out, data.codes[rows], weights)
+    thresholds.by_label[~(data.codes == 0).any(axis=0)] = -np.inf
+    thresholds.by_label[~(data.codes == 1).any(axis=0)] = np.inf
+    return thresholds
