@@ -99,7 +99,7 @@ class MeasureJudge(Judge):
         try:  # before any training
             self._measure.function(self._targets, self._targets == 1, sample_weight=self._weights)
         except ValueError as error:
-            raise ValueError(f"prefer={prefer!r} cannot judge these targets: {error}") from None
+            raise ValueError(f"prefer={prefer!r} fails on the validation rows: {error}") from None
 
     def mark(self, models: Sequence[Any]) -> float:
         """Return the measure."""

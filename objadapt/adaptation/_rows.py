@@ -3,7 +3,8 @@
 Features stay in the caller's container, since the estimator may want a frame, or texts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from objadapt._utils.validation import (
     FloatArray,
     IndexArray,
+    as_csr,
     as_floats,
     check_finite,
     check_sample_weight,
@@ -75,7 +77,10 @@ class Rows:
         elif isinstance(self.y, np.ma.MaskedArray):
             array = as_floats(name, self.y, allow_nan=True)
         else:
-            array = np.asarray(self.y)
+            try:
+                array = np.asarray(self.y)
+            except ValueError:
+                raise ValueError(f"{name} has rows of different lengths; make it a table") from None
         if array.ndim not in (1, 2) or not array.size:
             raise ValueError(f"{name} must be 1-D or 2-D and not empty; got shape {array.shape}")
         if array.dtype.kind == "c":
@@ -113,6 +118,22 @@ def missing(targets: NDArray[Any]) -> NDArray[np.bool_]:
     return np.isnan(targets) if targets.dtype.kind == "f" else np.zeros(targets.shape, bool)
 
 
+@contextmanager
+def locating_nan(**features: Any) -> Iterator[None]:
+    """Make an error about NaN name the caller's argument and row, not the row of a split."""
+    try:
+        yield
+    except ValueError as error:
+        if str(error).startswith("X contains"):
+            for name, X in features.items():
+                try:
+                    (as_csr if is_sparse(X) else as_floats)(name, X)
+                except (TypeError, ValueError) as located:
+                    if str(located).startswith(f"{name} contains"):
+                        raise located from None
+        raise
+
+
 def _indexable(name: str, value: Any) -> Any:
     if is_sparse(value):
         check_sparse_structure(name, value)
@@ -122,7 +143,7 @@ def _indexable(name: str, value: Any) -> Any:
     ):
         value = np.asarray(value)
     if getattr(value, "shape", None) == ():
-        raise TypeError(f"{name} must be an array, a frame or a list of rows; got {value!r}")
+        raise TypeError(f"{name} must be an array, a frame or a list of rows; got {value}")
     return value
 
 

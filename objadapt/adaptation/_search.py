@@ -24,7 +24,7 @@ from objadapt._utils.validation import (
 from objadapt.adaptation._chains import respond
 from objadapt.adaptation._judges import Judge, kind_of_judge
 from objadapt.adaptation._learner import Learner, seeded
-from objadapt.adaptation._rows import Rows
+from objadapt.adaptation._rows import Rows, locating_nan
 from objadapt.adaptation._setup import check_domain
 from objadapt.adaptation._splits import plan_rows
 from objadapt.adaptation._trials import Trials
@@ -153,33 +153,16 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        n_duels = check_count("n_duels", self.n_duels, low=0)
-        check_choice("adapt", self.adapt, ("auto", "refit", "warm", "boost"))
-        judge_class = kind_of_judge(self.prefer)
-        rng = as_generator(self.random_state)
-        estimator = seeded(self.estimator, int(rng.integers(2**31)))
         data = Rows.checked(X, y, sample_weight, task, fit_params, "")
         given = self._validation_rows(data, X_val, y_val, task_val)
-        plan = plan_rows(estimator, data, given, self.cv, rng)
-        learner = Learner(estimator, self._given_domain(), self.adapt, plan.data)
-        tuner = self._new_tuner(learner, rng)
-        judge = judge_class(self.prefer, plan)
-
-        arm_settings, final_settings = self._thresholds(learner, judge)
-        trials = Trials(tuner, [learner.trainer(p, arm_settings) for p in plan.training], judge)
-        trials.contest.run(n_duels, self.verbose)
-        best = tuner.best()
-        model, marks = trials.models(best)[0], trials.numeric_marks()
-        trials.release()
-        if given is None or arm_settings != final_settings:
-            model = learner.trainer(plan.data, final_settings)(best.weights, model)
-
-        self.best_estimator_, self.tuner_ = model, tuner
+        with locating_nan(X=X, X_val=X_val):
+            self.best_estimator_, self.tuner_, marks = self._search(data, given)
+        best = self.tuner_.best()
         self.best_weights_, self.best_params_ = best.weights, best.params
         self.best_score_ = marks.get(best.id)
         self.history_ = [
             record | {f"score_{side}": marks[record[side]] for side in "ab" if marks}
-            for record in tuner.history
+            for record in self.tuner_.history
         ]
         return self
 
@@ -232,6 +215,28 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             )
         tags.target_tags.required = True
         return tags
+
+    def _search(self, data: Rows, given: Rows | None) -> tuple[Any, Tuner, dict[int, float]]:
+        """Return the final model, the study, and each arm's measure if there is one."""
+        n_duels = check_count("n_duels", self.n_duels, low=0)
+        check_choice("adapt", self.adapt, ("auto", "refit", "warm", "boost"))
+        judge_class = kind_of_judge(self.prefer)
+        rng = as_generator(self.random_state)
+        estimator = seeded(self.estimator, int(rng.integers(2**31)))
+        plan = plan_rows(estimator, data, given, self.cv, rng)
+        learner = Learner(estimator, self._given_domain(), self.adapt, plan.data)
+        tuner = self._new_tuner(learner, rng)
+        judge = judge_class(self.prefer, plan)
+
+        arm_settings, final_settings = self._thresholds(learner, judge)
+        trials = Trials(tuner, [learner.trainer(p, arm_settings) for p in plan.training], judge)
+        trials.contest.run(n_duels, self.verbose)
+        best = tuner.best()
+        model = trials.models(best)[0]
+        trials.release()
+        if given is None or arm_settings != final_settings:
+            model = learner.trainer(plan.data, final_settings)(best.weights, model)
+        return model, tuner, trials.numeric_marks()
 
     def _respond(self, method: str, X: Any, params: dict[str, Any], *y: Any) -> Any:
         check_is_fitted(self, "best_estimator_")

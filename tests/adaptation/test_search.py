@@ -480,6 +480,7 @@ def test_pickles_and_shows_progress(noisy, capsys):
         ({"estimator": Ridge}, {}, TypeError, "instance"),
         ({"estimator": Ridge(), "domain": oa.Box({"alpah": (0, 1)})}, {}, ValueError, "alpah"),
         ({"estimator": KNeighborsRegressor(), "domain": ALPHA}, {}, ValueError, "alpha"),
+        ({}, {"y": [[1, 0], [1]] * 20}, ValueError, "y has rows of different lengths"),
         ({}, {"y": np.ones(39)}, ValueError, "39 rows"),
         ({}, {"y": np.full(40, np.nan)}, ValueError, "NaN"),
         ({}, {"task": [1, 2]}, ValueError, "task has 2 rows"),

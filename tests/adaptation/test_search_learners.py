@@ -58,6 +58,16 @@ def test_with_refit_the_final_model_is_a_plain_fit(ranker, piped):
     np.testing.assert_array_equal(fitted.predict(X), estimator.predict(X))
 
 
+@pytest.mark.parametrize("row", range(76, 80))
+def test_nan_is_reported_in_the_callers_row(row):
+    holed = X.copy()
+    holed[row, 2] = np.nan
+    with pytest.raises(ValueError, match=rf"X contains NaN at \[{row}, 2\]"):
+        search(oa.LIMO(), "coverage").fit(holed, Y)
+    with pytest.raises(ValueError, match=rf"X_val contains NaN at \[{row}, 2\]"):
+        search(oa.LIMO(), "coverage").fit(X, Y, X_val=sparse.csr_array(holed), y_val=Y)
+
+
 def test_other_parameters_of_an_adaptable_estimator_can_be_searched():
     fitted = search(oa.LIMO(), "coverage", domain=oa.Box({"step_size": (0.02, 0.1)})).fit(X, Y)
     assert fitted.best_estimator_.step_size == fitted.best_params_["step_size"]
