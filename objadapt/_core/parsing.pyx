@@ -1,4 +1,4 @@
-"""Numbers and ARFF rows from UTF-8 text.
+"""Numbers and ARFF rows from UTF-8 text, and the choice of columns from those rows.
 
 Only the common spellings are read here; Python decides on every other token, and so these loops
 keep the GIL. Python ends every bytes and str buffer with a NUL, at which each scan stops.
@@ -13,6 +13,7 @@ import numpy as np
 
 cdef extern from "Python.h":
     double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
+    int PyErr_CheckSignals() except -1
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
 
 
@@ -167,6 +168,45 @@ def read_cells(list rows not None, bint decimal_comma, double[:, ::1] out not No
                 odd[j] = True
 
 
+def read_plain_lines(bytes text not None, Py_ssize_t first_line, char delimiter, bint decimal_comma,
+                     Py_ssize_t width):
+    """Return the rows from `first_line` on and their lines, if they hold only plain numbers.
+
+    At the first quote, word or row of another width, return None.
+    """
+    cdef const char* p = text
+    cdef const char* end = p + len(text)
+    cdef const char* cell
+    cdef char mark = c"," if decimal_comma else c"."
+    cdef Py_ssize_t j, n = 0, line = 1, separators = 0, max_rows = 1
+    cdef bint filled
+    if width < 1 or delimiter == mark or delimiter == 0 or delimiter == c"\n":
+        return None
+    count_separators(p, end, &separators, &max_rows)
+    max_rows = min(max_rows, len(text) // width + 1)
+    cdef double[:, ::1] values = np.empty((max_rows + 1, width))
+    cdef Py_ssize_t[::1] lines = np.empty(max_rows + 1, np.intp)
+    while p < end and n <= max_rows:
+        if line < first_line or p[0] == c"\n":
+            line += p[0] == c"\n"
+            p += 1
+            continue
+        filled = False
+        for j in range(width):
+            values[n, j] = NAN
+            cell, p = p, read_number(p, mark, &values[n, j])
+            filled |= p != cell
+            if p[0] != (delimiter if j < width - 1 else c"\n" if p < end else 0):
+                return None
+            p += p < end
+        lines[n] = line
+        n += filled
+        line += 1
+        if line % 256 == 0:
+            PyErr_CheckSignals()
+    return (np.asarray(values)[:n], np.asarray(lines)[:n]) if p == end else None
+
+
 cdef inline bint ends_row(char c) noexcept nogil:
     return c == c"\n" or c == 0 or c == c"%"
 
@@ -179,6 +219,22 @@ cdef inline const char* skip_separators(const char* p) noexcept nogil:
     while p[0] == c"," or is_blank(p[0]):
         p += 1
     return p
+
+
+cdef void count_separators(const char* p, const char* end, Py_ssize_t* separators,
+                           Py_ssize_t* lines) noexcept nogil:
+    """Add the bytes that may follow a value, and the line ends among them."""
+    cdef uint8_t c, some_separators, some_lines  # bytes, so that the loop is vectorised
+    cdef Py_ssize_t i, size
+    while p < end:
+        some_separators, some_lines, size = 0, 0, min(end - p, 240)
+        for i in range(size):
+            c = p[i]
+            some_separators += (c <= c" ") | (c == c",")
+            some_lines += c == c"\n"
+        separators[0] += some_separators
+        lines[0] += some_lines
+        p += size
 
 
 @cython.final
@@ -203,18 +259,14 @@ cdef class ArffRows:
 
     def __cinit__(self, bytes text not None, Py_ssize_t start, Py_ssize_t line,
                   const uint8_t[::1] kinds not None, list lookups not None, bint sparse):
-        cdef Py_ssize_t i, max_values = 1, max_rows = 1
-        cdef unsigned char c
+        cdef Py_ssize_t max_values = 1, max_rows = 1
         if not 0 <= start <= len(text) or not 0 < len(lookups) == kinds.shape[0] < 2**31:
             raise ValueError("start must lie in text, and each column needs a kind and a lookup")
         self.text, self.line, self.sparse = text, line, sparse
         self.kinds, self.lookups, self.width = kinds, list(lookups), kinds.shape[0]
         self.p = <const char*>text + start
         self.end = <const char*>text + len(text)
-        for i in range(self.end - self.p):  # a separator follows each value but the last
-            c = self.p[i]
-            max_values += (c <= c" ") | (c == c",")
-            max_rows += c == c"\n"
+        count_separators(self.p, self.end, &max_values, &max_rows)
         self.values = np.empty(max_values + self.width)
         self.columns = np.empty(max_values + self.width if sparse else 0, np.int32)
         self.weights = np.empty(max_rows)
@@ -231,8 +283,8 @@ cdef class ArffRows:
     def result(self):
         """Return the values, their columns (if sparse), where each row starts, and its weight."""
         return (
-            np.asarray(self.values)[:self.n_values],
-            np.asarray(self.columns)[:self.n_values],
+            np.asarray(self.values[:self.n_values]),  # SciPy would copy a slice of an ndarray
+            np.asarray(self.columns[:self.n_values]),
             np.asarray(self.row_starts)[:self.n_rows + 1],
             np.asarray(self.weights)[:self.n_rows],
         )
@@ -274,32 +326,45 @@ cdef class ArffRows:
         return p
 
     cdef const char* read_sparse(self, const char* p) except NULL:
-        cdef Py_ssize_t j, n = self.n_values
+        cdef Py_ssize_t j, n = self.n_values, row = self.n_rows
+        cdef double* values = &self.values[0]
+        cdef int32_t* columns = &self.columns[0]
+        cdef Py_ssize_t* last_row = &self.last_row[0]
         cdef uint64_t index
         cdef const char* start
         while True:
-            start = skip_separators(p)
-            if start[0] == c"}":
+            start, index = skip_separators(p), 0
+            p = read_digits(start, &index)
+            if not (0 < p - start <= MAX_DIGITS and index < <uint64_t>self.width and is_blank(p[0])):
+                if start[0] != c"}":
+                    raise ValueError(self.explain_entry(start, p))
                 self.n_values = n
                 return start + 1
-            index = 0
-            p = read_digits(start, &index)
-            if ends_row(skip_blanks(p)[0]):
-                raise ValueError("the row lacks its closing }" + self.cut_off(skip_blanks(p)))
-            if p == start or not is_blank(p[0]) or ends_word(skip_blanks(p)[0]):
-                raise ValueError("a sparse row must look like {INDEX VALUE, INDEX VALUE}")
-            if p - start > MAX_DIGITS or index >= <uint64_t>self.width:
-                raise ValueError(
-                    f"the index {start[:min(p - start, 30)].decode()} is too large; the header "
-                    f"declares {self.width} attributes, which count from 0"
-                )
             j = <Py_ssize_t>index
-            if self.last_row[j] == self.n_rows:
+            if last_row[j] == row:
                 raise ValueError(f"the index {j} appears twice; keep one")
-            self.last_row[j] = self.n_rows
-            self.columns[n] = <int32_t>j
-            p = self.read_value(skip_blanks(p), j, &self.values[n])
-            n += self.values[n] != 0
+            last_row[j], columns[n] = row, <int32_t>j
+            if p[1] == c"1" and p[2] == c"," and self.kinds[j] <= BIT:  # most entries of most files
+                values[n] = 1
+                p += 3
+                n += 1
+                continue
+            p = skip_blanks(p)
+            if ends_word(p[0]) or ends_row(p[0]):
+                raise ValueError(self.explain_entry(start, p))
+            p = self.read_value(p, j, &values[n])
+            n += values[n] != 0
+
+    cdef str explain_entry(self, const char* start, const char* p):
+        """Say what is wrong with the sparse entry at `start`, which was read up to `p`."""
+        if ends_row(skip_blanks(p)[0]):
+            return "the row lacks its closing }" + self.cut_off(skip_blanks(p))
+        if p == start or not is_blank(p[0]):
+            return "a sparse row must look like {INDEX VALUE, INDEX VALUE}"
+        return (
+            f"the index {start[:min(p - start, 30)].decode()} is too large; the header declares "
+            f"{self.width} attributes, which count from 0"
+        )
 
     cdef const char* read_weight(self, const char* p) except NULL:
         cdef double weight = 1
@@ -353,3 +418,30 @@ cdef class ArffRows:
 
     cdef str cut_off(self, const char* p):
         return "; is the file cut off?" if self.end - p <= 1 else "; complete or remove it"
+
+
+def take_columns(const double[::1] values not None, const int32_t[::1] columns not None,
+                 const int32_t[::1] row_starts not None, const int32_t[::1] places not None):
+    """Return the three arrays of a CSR matrix with column j at `places[j]`, or gone if that is -1."""
+    cdef Py_ssize_t i, k, n = 0, size = values.shape[0]
+    cdef int32_t place
+    if columns.shape[0] != size or row_starts.shape[0] == 0 or row_starts[0] != 0:
+        raise ValueError("the matrix is malformed")
+    for k in range(size):
+        if not 0 <= columns[k] < places.shape[0]:
+            raise ValueError("a column is out of range")
+        n += places[columns[k]] >= 0
+    parts = np.empty(n), np.empty(n, np.int32), np.zeros(row_starts.shape[0], np.int32)
+    cdef double[::1] new_values = parts[0]
+    cdef int32_t[::1] new_columns = parts[1], new_starts = parts[2]
+    n = 0
+    for i in range(1, row_starts.shape[0]):
+        if not row_starts[i - 1] <= row_starts[i] <= size:
+            raise ValueError("a row is out of range")
+        for k in range(row_starts[i - 1], row_starts[i]):
+            place = places[columns[k]]
+            if place >= 0:
+                new_values[n], new_columns[n] = values[k], place
+                n += 1
+        new_starts[i] = <int32_t>n
+    return parts

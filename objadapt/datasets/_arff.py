@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -129,14 +129,12 @@ def read_arff(source: str, text: bytes) -> Table:
 
 def _csr(
     values: np.ndarray, columns: np.ndarray, row_starts: np.ndarray, shape: tuple[int, int]
-) -> object:
+) -> Any:
     from scipy.sparse import csr_array
 
     if len(values) < 2**31:  # or SciPy widens the columns to match
         row_starts = row_starts.astype(np.int32)
-    matrix = csr_array((values, columns, row_starts), shape=shape)
-    matrix.sort_indices()
-    return matrix
+    return csr_array((values, columns, row_starts), shape=shape)
 
 
 def _read_header(source: str, header: bytes) -> tuple[list[str], list[_Type], int | None]:

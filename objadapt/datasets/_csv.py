@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from objadapt._core.parsing import read_cells
+from objadapt._core.parsing import read_cells, read_plain_lines
 from objadapt._utils.validation import FloatArray, IndexArray, check_choice
 from objadapt.datasets._csv_columns import Notation, TextColumn, unwrap
 from objadapt.datasets._csv_layout import count_footer_rows, find_delimiter, find_header, is_value
@@ -21,6 +21,7 @@ _FOOTER_ROWS = 12
 _JUDGED_COLUMNS = 200
 _SEP_LINE = re.compile(rb'"?sep=([\t,;|: ])"?[,;\t]*\n', re.IGNORECASE)
 _DELIMITER = re.compile(r'[^\w"\n\r\0.\ud800-\udfff]')
+_PADDED_QUOTE = re.compile(rb'" ++(?=[,;|\t\n]|\Z)')  # the csv module refuses those spaces
 _COMMENT = re.compile(r"#(\s|#|$)")
 
 
@@ -50,9 +51,9 @@ def read_csv(source: str, text: bytes, options: CsvOptions) -> Table:
     delimiter = options.delimiter
     if stated := _SEP_LINE.match(text):  # Excel's way to name the separator
         delimiter, text = delimiter or stated[1].decode(), text[stated.end() - 1 :]
+    if b'" ' in text:
+        text = _PADDED_QUOTE.sub(b'"', text)
     delimiter = delimiter or find_delimiter(source, text)
-    if delimiter != " " and b'" ' in text:  # padding after a closing quote
-        text = re.sub(rb'" ++(?=%s|\n|\Z)' % re.escape(delimiter.encode()), b'"', text)
     try:
         return _read(_Body(Splitter(source, text, delimiter), options), options)
     except QuoteError as error:
@@ -170,11 +171,16 @@ def _read_rows(
     body: _Body, decimal_comma: bool, as_text: set[int]
 ) -> tuple[FloatArray, IndexArray, dict[int, _Texts]]:
     """Return the plain numbers, each row's line, and the columns that hold anything else."""
-    odd = np.zeros(len(body.names), np.uint8)
+    text, delimiter, width = body.splitter.text, body.splitter.delimiter, len(body.names)
+    if not as_text and delimiter in ",;|\t":  # a file of nothing but numbers needs no strings
+        plain = read_plain_lines(text, body.first_line, ord(delimiter), decimal_comma, width)
+        if plain is not None and len(plain[0]):
+            return *plain, {}
+    odd = np.zeros(width, np.uint8)
     odd[list(as_text)] = True
     parts, all_lines, texts = [], [], None
     for lines, rows in body.blocks():
-        parts.append(np.empty((len(rows), len(odd))))
+        parts.append(np.empty((len(rows), width)))
         read_cells(rows, decimal_comma, parts[-1], odd)
         all_lines.append(np.array(lines, np.intp))
         if texts is None:

@@ -29,7 +29,7 @@ def find_delimiter(source: str, text: bytes) -> str:
     if "\t" in shares and b'"' in start:
         shares["\t"] = max(shares["\t"], share("\t", quotes=False))
     best = max(shares, key=shares.__getitem__, default=",")
-    if shares.get(best, 0) < 0.2 and share(" ") > 0.5:
+    if shares.get(best, 0) < 0.5 and share(" ") > 0.5:
         _, last = Splitter(source, text, " ").sample()[-1]
         return " " if any(map(is_value, last)) else best
     return best

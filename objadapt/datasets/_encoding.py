@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from objadapt._core.parsing import take_columns
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
@@ -115,7 +116,7 @@ class Encoding:
                     f"{table.source}: {shown(name)} has values not seen in training, which count as unknown: {listed(new)}"
                 )
         else:
-            meanings = list(map(_number, texts))
+            meanings = _numbers(texts, table.levels[j] if table.declared else ())
             if None in meanings:
                 at = meanings.index(None)
                 raise ValueError(
@@ -192,22 +193,37 @@ def _positions(texts: list[str], categories: list[str]) -> list[Any]:
     ]
 
 
-def _number(text: str) -> float | None:
-    if is_missing(text, among_numbers=True):
-        return math.nan
-    # A frame may hold numbers as text. A comma in them could mean either of two things.
-    number = None if "," in text else read_number(text, ".")
-    return truth(text) if number is None or math.isinf(number) else number
+def _numbers(texts: list[str], declared: Sequence[str]) -> list[Any]:
+    """Return the number that each text stands for, or None."""
+    present = [text for text in texts if not is_missing(text, among_numbers=True)]
+    # A frame may hold numbers as text. A comma in those could mean either of two things.
+    numbers = {text: None if "," in text else read_number(text, ".") for text in present}
+    if are_yes_no(declared) or None in numbers.values():
+        signs = are_yes_no(declared or present)  # then -1 means no
+        numbers = {t: truth(t) if x is None or signs else x for t, x in numbers.items()}
+    return [
+        None if abs(numbers.get(t) or 0) == math.inf else numbers.get(t, math.nan) for t in texts
+    ]
 
 
 def _take(values: Any, columns: Any) -> Any:
     index = np.asarray(columns, np.intp)
-    if len(index) and (np.diff(index) == 1).all():  # a slice is quicker
-        block = values[:, index[0] : index[-1] + 1]
-        return block.copy() if isinstance(block, np.ndarray) else block
     if isinstance(values, np.ndarray):
-        return values.take(index, axis=1)
-    block = values[:, index]
+        is_range = len(index) and (np.diff(index) == 1).all()  # a slice is quicker
+        return (
+            values[:, index[0] : index[-1] + 1].copy() if is_range else values.take(index, axis=1)
+        )
+    if values.indices.dtype != np.int32 or np.bincount(index).max(initial=0) > 1:
+        block = values[:, index]
+    else:  # several times as fast, and without a second copy
+        places = np.full(values.shape[1], -1, np.int32)
+        places[index] = np.arange(len(index))
+        data, indices, indptr = map(
+            np.ascontiguousarray, (values.data, values.indices, values.indptr)
+        )
+        block = type(values)(
+            take_columns(data, indices, indptr, places), (values.shape[0], len(index))
+        )
     block.sort_indices()
     return block
 

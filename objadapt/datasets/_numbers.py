@@ -26,6 +26,7 @@ def _digits(mark: str) -> re.Pattern[str]:
     return re.compile(rf"({groups}|[0-9]*)(?:[{mark}]([0-9]*))?")
 
 
+_PLAIN = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?") for mark in OTHER_MARK}
 _DIGITS = {mark: _digits(mark) for mark in OTHER_MARK}
 # A mark after one to three digits and before exactly three may be a thousands separator.
 _SURE = {
@@ -39,6 +40,8 @@ _SURE = {
 
 def read_number(text: str, mark: str) -> float | None:
     """Return the number that `text` is with `mark` as the decimal mark, or None."""
+    if len(text) < 300 and _PLAIN[mark].fullmatch(text):
+        return float(text.replace(",", "."))
     dressed = len(text) < 400 and _DRESSED.fullmatch(text.translate(_LOOKALIKES))
     if not dressed:
         return None
@@ -59,5 +62,5 @@ def may_be_grouped(cells: Sequence[str]) -> bool:
 def sure_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark that most of `cells` leave no doubt about, if any do."""
     lines = "\n".join(cells)
-    points, commas = (len(_SURE[mark].findall(lines)) for mark in ".,")
+    points, commas = (len(_SURE[mark].findall(lines)) if mark in lines else 0 for mark in ".,")
     return None if points == commas == 0 else "." if points >= commas else ","

@@ -54,6 +54,9 @@ def line_at(text: bytes, offset: int) -> int:
 def _gunzip(source: str, data: bytes) -> bytes:
     by_ratio = min(_limits.MAX_EXPANSION_RATIO * len(data), _limits.MAX_EXPANDED_BYTES)
     limit = max(_limits.FREE_EXPANDED_BYTES, by_ratio)
+    # A large file is measured before it is kept. The trailer has the size, unless it lies.
+    claimed = int.from_bytes(data[-4:], "little")
+    room = claimed if claimed <= _limits.FREE_EXPANDED_BYTES else 0
     kept, size = io.BytesIO(), 0
     for chunk in _expand(source, data):
         size += len(chunk)
@@ -62,7 +65,7 @@ def _gunzip(source: str, data: bytes) -> bytes:
                 f"{source} expands past the limit of {limit >> 20} MiB; "
                 "if you trust it, unpack it first"
             )
-        if size <= _limits.FREE_EXPANDED_BYTES:  # beyond that, measure before keeping
+        if size <= room:
             kept.write(chunk)
     if kept.tell() < size:
         kept.seek(0)
