@@ -44,10 +44,11 @@ def tuned_logistic(split: Split, measures: Sequence[str]) -> dict[str, float]:
     results: dict[str, list[tuple[float, float]]] = {name: [] for name in measures}
     for on_val, on_test in _grid_scores(split):
         for name in measures:
-            measure, answers = MEASURES[name], [on_val, on_test]
+            measure = MEASURES[name]
+            answers: list[Any] = [on_val, on_test]
             if measure.needs_labels:
                 thresholds = fit_thresholds(name, on_val, as_codes("Y", split.Y_val))
-                answers = [thresholds.apply(scores) * 1.0 for scores in answers]
+                answers = [thresholds.apply(scores) for scores in answers]
             val, test = map(measure.function, (split.Y_val, split.Y_test), answers)
             results[name].append((val if measure.greater_is_better else -val, test))
     return {name: max(pairs, key=lambda pair: pair[0])[1] for name, pairs in results.items()}

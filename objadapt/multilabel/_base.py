@@ -129,8 +129,8 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
 
     def _finish(self, data: TrainingData, thresholds: Thresholds | None) -> Self:
         """Set the attributes that every fitted ranker has."""
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(data.attributes, thresholds_=thresholds)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(data.attributes, thresholds_=thresholds)
         return self
 
     def __sklearn_tags__(self) -> Tags:

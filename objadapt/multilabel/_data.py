@@ -39,7 +39,7 @@ class TrainingData:
 
 def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -> TrainingData:
     """Check the arguments of `fit`, without changing `estimator`."""
-    probe = type(estimator).__new__(type(estimator))
+    probe = object.__new__(type(estimator))
     vars(probe).update(estimator.get_params(deep=False))
     X = read_features(probe, X, reset=True)
     if y is None:
@@ -91,7 +91,7 @@ def read_targets(y: Any) -> NDArray[Any]:
             "y has rows of different lengths; give one 0/1 column a label (see MultiLabelBinarizer)"
         ) from None
     if isinstance(y, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(y), None, array.astype(object))
+        array = np.where(np.ma.getmaskarray(y), np.nan, array.astype(object))
     if array.ndim == 1:
         return array
     try:

@@ -148,7 +148,7 @@ class LIMO(BaseRanker):
                 elements = [problem.train(w, step_size, n_steps, rng, bar) for w in np.eye(2)]
             learn = LimoBoost(problem, elements).train
 
-        def train(weights: ArrayLike, nearest: Any = None) -> Self:
+        def train(weights: ArrayLike, nearest: Any = None) -> Any:
             return template._with_weights(weights)._fit(problem, learn, 2 if mode == "boost" else 1)
 
         return train

@@ -27,9 +27,8 @@ class LimoProblem:
         self.pairs = Pairs(data.codes, data.weights)
         self.rows, self.largest, n_stored = _scaled_rows(data.X)
         n_rows = len(data.codes)
-        cardinality = np.average(
-            (data.codes == 1).sum(axis=1, dtype=np.int32), weights=data.weights
-        )
+        share = None if data.weights is None else data.weights / data.weights.max()
+        cardinality = np.average((data.codes == 1).sum(axis=1, dtype=np.int32), weights=share)
         self.epoch = n_rows * max(round(cardinality), 1)
         self._slice = 1 + _SLICE // (20 + n_stored // n_rows)
         self.shape = (data.codes.shape[1], len(self.largest))

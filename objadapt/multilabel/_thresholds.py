@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import lsq_linear
 
 from objadapt._core import cuts
 from objadapt._utils.state import storable
@@ -117,13 +118,24 @@ def _row_cuts(
     edges = np.column_stack([head[:, 0], head, head[:, -1]])
     ideal = edges[rows, best] / 2 + edges[rows, best + 1] / 2
 
-    features, root = _row_features(scores), np.sqrt(weight)
-    centred = features - np.average(features, axis=0, weights=weight)
-    slopes = np.linalg.lstsq(centred * root[:, None], ideal * root, rcond=1e-9)[0]
+    features = _row_features(scores)
+    slopes = _bounded_slopes(features, ideal, weight)
     gain, count = gain * weight[:, None], count * weight[:, None]
     flat_value, flat_cut = _best_shift(head, gain, count)
     value, cut = _best_shift(head - (features @ slopes)[:, None], gain, count)
     return (cut, slopes) if value > flat_value + 1e-12 else (flat_cut, np.zeros(2))
+
+
+def _bounded_slopes(features: FloatArray, target: FloatArray, weight: FloatArray) -> FloatArray:
+    """Return least-squares slopes from 0 to 1.
+
+    A model may hold its rows' mean score nearly constant. A free slope on it would be huge, and
+    would magnify any difference between the models of the folds and the final one.
+    """
+    table = np.column_stack([features, target])
+    table = (table - np.average(table, axis=0, weights=weight)) * np.sqrt(weight)[:, None]
+    table /= np.abs(table).max() or 1
+    return lsq_linear(table[:, :-1], table[:, -1], bounds=(0, 1), method="bvls").x
 
 
 def _row_outcomes(

@@ -98,6 +98,12 @@ def test_rows_without_weight_or_targets_are_dropped():
     assert_array_equal(fitted(X, Y, np.r_[np.ones(20), 1:181]).coef_, expected)
 
 
+def test_the_units_of_the_row_weights_do_not_matter():
+    X, Y = problem()
+    weights = np.arange(1.0, 201)
+    assert_array_equal(fitted(X, Y, weights * 2.0**1015).coef_, fitted(X, Y, weights).coef_)
+
+
 def test_heavy_rows_win_a_disagreement():
     X, Y = problem()
     both = np.r_[X, X], np.r_[Y, 1 - Y]

@@ -96,6 +96,14 @@ def test_row_thresholds_follow_the_level_of_a_row(measure):
     assert metrics.micro_f1(Y[200:], fitted(measure, Y[:200], S[:200]).apply(S[200:])) > 0.9
 
 
+@pytest.mark.parametrize("measure", ["instance_f1", "hamming_loss"])
+def test_a_nearly_constant_row_mean_is_not_magnified(measure):
+    Y, S, _ = problem(shape=(400, 20), signal=2)
+    S -= S.mean(axis=1, keepdims=True) + 1e-4 * Y.sum(axis=1, keepdims=True)
+    thresholds = fitted(measure, Y, S)
+    assert (thresholds.apply(S + 0.01) == thresholds.apply(S)).mean() > 0.99
+
+
 def test_rare_labels_do_better_than_with_their_best_cut():
     Y, S, _ = problem(shape=(3300, 300), density=0.01, signal=2)
     S += np.arange(300)
