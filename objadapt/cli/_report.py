@@ -1,33 +1,38 @@
 """How `fit` and `demo` show their result: as text, and as a picture."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from objadapt._utils.atomic import replacing
 from objadapt.cli._measures import better
-from objadapt.cli._output import note, print_table, printable
+from objadapt.cli._output import counted, note, print_table, printable
 
-_KINDS = {"labels": "yes/no", "classes": "class", "numbers": "numeric"}
+_KINDS = {"labels": "label", "classes": "class target", "numbers": "numeric target"}
 
 
 def print_report(report: dict[str, Any]) -> None:
     """Print what was learned, and the test measures beside those of the untuned model."""
-    count = len(report["targets"])
-    targets = f"{count:,} {_KINDS[report['kind']]} target{'s' * (count != 1)}"
-    print(
-        f"Data:  {printable(report['data'])}: {report['rows']:,} rows, "
-        f"{report['features']:,} features, {targets}"
+    sizes = (
+        counted(report["rows"], "row"),
+        counted(report["features"], "feature"),
+        counted(len(report["targets"]), _KINDS[report["kind"]]),
     )
+    print(f"Data:  {printable(report['data'])}: {', '.join(sizes)}")
     if "weights" in report:
         print(
-            f"Model: {report['model']}, the ranker for labels and classes; its loss weights come "
-            f"from {report['duels']} duels judged by {report['prefer']}\n"
+            f"Model: {report['model']}, a ranker, after {counted(report['duels'], 'duel')} "
+            f"judged by {report['prefer']}\n"
         )
         defaults = report["default_weights"]
         rows = [(name, value, defaults[name]) for name, value in report["weights"].items()]
         print_table(("weight", "learned", "default"), rows, spec=".3g")
     else:
-        print(f"Model: {report['model']}, the multi-task model, with {report['tasks']:,} task(s)")
+        print(
+            f"Model: {report['model']}, the multi-task model, with {counted(report['tasks'], 'task')}"
+        )
         print(f"Cross-validation chose alpha {report['alpha']:.3g} and: {report['coupling']}")
     print(
         f"\nTrained on {report['train_rows']:,} rows; measured on the other {report['test_rows']:,}:"
@@ -57,7 +62,7 @@ class Picture:
         if self._format not in self._figure.canvas.get_supported_filetypes():
             raise ValueError(f"--plot cannot write .{self._format}; end it in .png, .svg or .pdf")
 
-    def draw(self, model: Any) -> None:
+    def draw(self, model: Any, target_names: list[str]) -> None:
         """Draw a search's duels, or a multi-task model's validation errors and similarities."""
         from objadapt import plot
 
@@ -69,6 +74,9 @@ class Picture:
         elif len(model.tasks_) == 1:
             plot.path(model, self._figure.subplots())
         else:
+            if len(target_names) > 1:  # the model knows the targets by their numbers
+                model = copy.copy(model)
+                model.tasks_ = np.array(target_names)
             self._figure.set_size_inches(12, 5)
             left, right = self._figure.subplots(1, 2)
             plot.path(model, left)

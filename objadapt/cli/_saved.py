@@ -4,11 +4,11 @@ from argparse import Namespace
 from typing import Any
 
 from objadapt.cli._options import named_columns, read_data, target_columns
-from objadapt.cli._output import note
+from objadapt.cli._output import counted, note
 from objadapt.datasets._encoding import Encoding
 from objadapt.datasets._load import feature_columns
+from objadapt.datasets._matching import require
 from objadapt.datasets._model import TableModel
-from objadapt.datasets._scaling import count_blanks
 from objadapt.datasets._table import Table
 from objadapt.persistence import load
 
@@ -35,36 +35,54 @@ def open_model(args: Namespace, *, needs_targets: bool = False) -> tuple[TableMo
     if not (saved._named or table.named):
         note("the model was fitted without column names, so columns are matched by position")
     table = saved._match(table)
-    if blanks := count_blanks(saved._encode(table)):
-        note(f"{blanks:,} missing feature values are filled with the training rows' means")
+    if blanks := saved._features.count_blanks(saved._encode(table)):
+        note(f"filled {counted(blanks, 'missing feature value')} with the training rows' means")
     return saved, table
 
 
-def _wrap(estimator: Any, args: Namespace, needs_targets: bool) -> tuple[TableModel, Table]:
+def _wrap(saved: Any, args: Namespace, needs_targets: bool) -> tuple[TableModel, Table]:
     """Find the columns for an estimator that was fitted in Python."""
-    table = read_data(args, verbatim=list(filter(None, (args.id, args.task))))
-    inner = getattr(estimator, "best_estimator_", estimator)
-    taken = set(named_columns(table, [*args.ignore, *filter(None, (args.id, args.task))], "column"))
+    estimator = getattr(saved, "best_estimator_", saved)
+    names = list(map(str, getattr(estimator, "feature_names_in_", ())))
+    position = getattr(estimator, "task_column", None)
+    if position is not None:
+        position = (
+            names.index(position)
+            if isinstance(position, str)
+            else position % estimator.n_features_in_
+        )
+    task = args.task or (names[position] if names and position is not None else None)
+    if task is None and position is not None:
+        raise ValueError(f"the model in {args.model} needs each row's task; give --task COLUMN")
+    roles = [name for name in (args.id, task) if name]
+    table = read_data(args, verbatim=roles, expected=names)
+    taken = {*named_columns(table, args.ignore, "--ignore"), *require(table, roles, "columns")}
     try:
         outputs = target_columns(table, args.targets, taken)
     except ValueError:
         if args.targets or needs_targets:
             raise
         outputs = []
-    features = _features(inner, table, taken.union(outputs))
-    return TableModel(inner, task_column=args.task)._adopt(table, features, outputs), table
+    if names and table.named:
+        features = Encoding([name for j, name in enumerate(names) if j != position], {})
+    else:
+        count = estimator.n_features_in_ - (position is not None)
+        features = _by_position(table, taken.union(outputs), count)
+    model = TableModel(estimator, task_column=task)
+    return model._adopt(table, features, outputs, position), table
 
 
-def _features(estimator: Any, table: Table, taken: set[int]) -> Encoding:
-    if table.named and hasattr(estimator, "feature_names_in_"):
-        names = list(map(str, estimator.feature_names_in_))
-        return Encoding(names, {})
-    note("the model was fitted without column names, so columns are matched by position")
+def _by_position(table: Table, taken: set[int], count: int) -> Encoding:
+    note("the model or the file has no column names, so columns are matched by position")
     features = Encoding.infer(table, feature_columns(table, taken))
-    found, wanted = len(features.output_names()), estimator.n_features_in_
-    if found != wanted:
+    if table.open_ended and len(features.names) < count:
         raise ValueError(
-            f"the model takes {wanted:,} features, and {table.source} gives {found:,}; "
+            f"the model takes {count:,} features, and the last in {table.source} is number "
+            f"{len(features.names):,}; end one row with that feature's INDEX:0"
+        )
+    if (found := len(features.output_names())) != count:
+        raise ValueError(
+            f"the model takes {count:,} features, and {table.source} gives {found:,}; "
             "name its other columns with --targets, --id or --ignore"
         )
     return features

@@ -12,17 +12,18 @@ from objadapt._utils.parallel import count_threads
 from objadapt._utils.validation import IndexArray, check_choice
 from objadapt.cli._measures import measure
 from objadapt.cli._options import named_columns, target_columns
-from objadapt.cli._output import note, print_json
+from objadapt.cli._output import counted, note, print_json
 from objadapt.cli._report import Picture, print_report
 from objadapt.datasets._encoding import Encoding, why_unusable
 from objadapt.datasets._load import dense, feature_columns
 from objadapt.datasets._model import Kind, TableModel, encode_targets
-from objadapt.datasets._scaling import count_blanks
 from objadapt.datasets._table import Table
 from objadapt.datasets._words import is_id_name, shown
 from objadapt.metrics._table import MEASURES
 
+_WITHIN_A_ROW = ("ranking_loss", "coverage", "average_precision", "one_error", "instance_auc")
 _MIN_ROWS = 5
+_ROUGH_TEST_ROWS = 30
 _FEW_ROWS = 1000  # below this, one validation set is too noisy to judge a duel
 
 
@@ -69,11 +70,13 @@ def train(table: Table, args: Namespace) -> None:
     }
     if not args.json:
         print_report(report)
+    if len(job.test) < _ROUGH_TEST_ROWS:
+        note(f"with only {counted(len(job.test), 'test row')}, the measures are rough")
     if args.out:
         oa.save(job.fit(final, np.union1d(job.train, job.test)), args.out)
         note(f"saved {args.out}, refitted to all {len(job.train) + len(job.test):,} rows")
     if picture:
-        picture.draw(learned.estimator_)
+        picture.draw(learned.estimator_, job.targets.output_names())
     if args.json:
         print_json(report)
 
@@ -94,10 +97,12 @@ def _plan(table: Table, args: Namespace) -> _Job:
             raise ValueError(f"the target {shown(table.names[j])} is {reason}; check --targets")
     features = Encoding.infer(table, inputs)
     targets, kind = encode_targets(table, outputs, args.model in ("margin", "limo"))
-    if blanks := count_blanks(features.apply(table, inputs)):
-        note(f"{blanks:,} missing feature values are filled with the training rows' means")
+    if blanks := features.count_blanks(features.apply(table, inputs)):
+        note(f"filled {counted(blanks, 'missing feature value')} with the training rows' means")
     Y = dense(table.source, targets.apply(table, outputs))
     _check_model(args, Y.shape[1], task is not None)
+    if args.model == "auto" and kind == "numbers" and task is None and _may_be_classes(Y):
+        note("the target is read as a number; if its values are classes, give --model margin")
     strata = table.column(task) if task is not None else np.zeros(len(Y))
     if task is None and kind != "numbers" and len(outputs) == 1:
         strata = Y @ np.arange(1, Y.shape[1] + 1)
@@ -119,6 +124,11 @@ def _find_id(table: Table, taken: set[int]) -> int | None:
     return None
 
 
+def _may_be_classes(Y: Any) -> bool:
+    values = np.unique(Y[~np.isnan(Y)]) if Y.shape[1] == 1 else ()
+    return 0 < len(values) <= 30 and not np.any(np.mod(values, 1))
+
+
 def _check_model(args: Namespace, n_outputs: int, has_task: bool) -> None:
     if has_task and args.model in ("margin", "limo"):
         raise ValueError(f"--task needs the multi-task model; leave out --model {args.model}")
@@ -132,18 +142,15 @@ def _check_model(args: Namespace, n_outputs: int, has_task: bool) -> None:
 def _usable_rows(table: Table, Y: Any) -> IndexArray:
     usable = ~np.isnan(Y).all(axis=1)
     if not usable.all():
-        note(f"{np.count_nonzero(~usable):,} rows have no target and are left out")
+        note(f"left out {counted(int((~usable).sum()), 'row')} without a target")
     if table.sample_weight is not None:
         usable &= table.sample_weight > 0
     if usable.sum() < _MIN_ROWS:
         raise ValueError(
-            f"{table.source} has {usable.sum()} rows with a target, too few to both train and "
+            f"{table.source} has {counted(int(usable.sum()), 'row')} with a target, too few to both train and "
             f"test; give at least {_MIN_ROWS}"
         )
-    if (
-        np.nanmax(Y[usable], axis=0, initial=-np.inf)
-        <= np.nanmin(Y[usable], axis=0, initial=np.inf)
-    ).all():
+    if not (np.fmax.reduce(Y[usable]) > np.fmin.reduce(Y[usable])).any():
         raise ValueError(
             f"{table.source}: the targets are the same in every row that has them, so there is "
             "nothing to learn. A blank cell means unknown; write 0 or no where it means no"
@@ -171,6 +178,11 @@ def _learn_weights(job: _Job, args: Namespace) -> tuple[TableModel, Any, dict[st
     one_label = len(job.targets.output_names()) == 1
     prefer = args.prefer or ("macro_auc" if one_label else "ranking_loss")
     check_choice("--prefer", prefer, MEASURES)
+    if one_label and prefer in _WITHIN_A_ROW:
+        raise ValueError(
+            f"--prefer {prefer} compares the labels of a row, and there is only one; "
+            "use macro_auc, micro_f1 or hamming_loss"
+        )
     ranker = oa.LIMO() if args.model == "limo" else oa.MarginRanker(n_jobs=args.jobs)
     ranker.set_params(random_state=args.seed)
     if MEASURES[prefer].needs_labels:

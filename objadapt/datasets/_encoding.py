@@ -98,6 +98,12 @@ class Encoding:
             _put_codes(matrix, starts[i], codes, len(self.categories.get(self.names[i], ())))
         return matrix.result()
 
+    def count_blanks(self, matrix: Any) -> int:
+        """Return the number of blank raw cells behind an encoded matrix."""
+        if self.categories:
+            matrix = matrix[:, [span.start for span in self.spans().values()]]
+        return int(np.isnan(matrix if isinstance(matrix, np.ndarray) else matrix.data).sum())
+
     def codes(self, table: Table, j: int, name: str) -> FloatArray:
         """Return column `j` as numbers, or as positions in `name`'s categories (-1 if new)."""
         column = table.column(j)

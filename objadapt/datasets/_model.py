@@ -50,6 +50,10 @@ class TableModel(BaseEstimator):
 
     estimator_: Any
     kind_: Kind
+    _scaling: Scaling | None
+    _target_scaling: Scaling | None
+    _tasks: Encoding | None
+    _task_position: int | None = None  # where in X an adopted estimator looks for the task
 
     def __init__(
         self, estimator: Any, *, id_column: str | None = None, task_column: str | None = None
@@ -135,10 +139,13 @@ class TableModel(BaseEstimator):
         )
         return self
 
-    def _adopt(self, table: Table, features: Encoding, outputs: list[int]) -> Self:
+    def _adopt(
+        self, table: Table, features: Encoding, outputs: list[int], task_position: int | None
+    ) -> Self:
         """Use `estimator` as it was fitted in Python, on features that need no preparation."""
         self.estimator_, self._features = self.estimator, features
         self._scaling = self._target_scaling = self._tasks = None
+        self._task_position = task_position
         if self.task_column is not None:
             known = list(map(str, getattr(self.estimator, "tasks_", [""])))
             self._tasks = Encoding([self.task_column], {self.task_column: known})
@@ -202,6 +209,10 @@ class TableModel(BaseEstimator):
     def _raw_output(self, table: Table) -> tuple[NDArray[Any], NDArray[Any]]:
         X = self._encode(table)
         X, ids = X if self._scaling is None else self._scaling.apply(X), self._task_ids(table)
+        if self._task_position is not None:
+            X = np.insert(
+                dense(table.source, X).astype(object), self._task_position, ids.pop("task"), 1
+            )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             guess = self.estimator_.predict(X, **ids)

@@ -49,11 +49,6 @@ class Scaling:
         return scaled * self.spread + self.mean  # type: ignore[operator]
 
 
-def count_blanks(X: Any) -> int:
-    """Return the number of NaN cells."""
-    return int(np.isnan(_cells(X)).sum())
-
-
 def _cells(X: Any) -> FloatArray:
     return X if isinstance(X, np.ndarray) else X.data
 
