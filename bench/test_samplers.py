@@ -80,7 +80,6 @@ def tuner_seconds(first, last):
 
 def botorch_seconds(first, last):
     """PairwiseGP refitted to the same duels, and EUBO against the incumbent."""
-    pytest.importorskip("botorch")
     import torch
     from botorch.acquisition.preference import AnalyticExpectedUtilityOfBestOption
     from botorch.fit import fit_gpytorch_mll
@@ -111,6 +110,7 @@ def botorch_seconds(first, last):
 
 @pytest.mark.parametrize("who", ["objadapt", "BoTorch"])
 def test_tuner_step(race, who):
+    pytest.importorskip(who.lower())
     seconds, rounds = (tuner_seconds, 9) if who == "objadapt" else (botorch_seconds, 3)
     job = "Tuner tell + ask with PreferenceGP, K = 5, answers 36 to 45"
     assert race(job, who, counting_only(lambda: seconds(36, 45)), rounds=rounds, per=10) > 0
