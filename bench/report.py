@@ -27,7 +27,9 @@ def duration(seconds):
 
 def rows_of(job, cases):
     """Yield (speed-up, cells) for each peer of one job."""
-    seconds = {who: case["stats"]["median"] / case["extra_info"]["per"] for who, case in cases.items()}
+    seconds = {
+        who: case["stats"]["median"] / case["extra_info"]["per"] for who, case in cases.items()
+    }
     notes = {who: case["extra_info"].get("note") for who, case in cases.items()}
 
     def cell(who):

@@ -83,7 +83,8 @@ class Domain(ABC):
         return self._geometry.to_unit(np.atleast_2d(array)).reshape(array.shape)
 
     def _from_unit(self, units: FloatArray) -> FloatArray:
-        return self._geometry.from_unit(self._project(units))
+        """Return the weights nearest to each row of unit coordinates."""
+        return self._geometry.from_unit(units)
 
     def _best_for(self, theta: FloatArray) -> FloatArray:
         """Return the weights whose arm u has the largest θ·u."""
@@ -103,10 +104,6 @@ class Domain(ABC):
         if len(array) != self.k:
             raise ValueError(f"{name} has {len(array)} values; the domain has {self.k} weights")
         return array
-
-    @abstractmethod
-    def _project(self, units: FloatArray) -> FloatArray:
-        """Return the point of the domain nearest to each row, in unit coordinates."""
 
     @abstractmethod
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray: ...
@@ -156,9 +153,6 @@ class Sphere(_Surface):
     _shape = Shape.SPHERE
     _rule = "the weights must have length 1, so divide them by their norm"
 
-    def _project(self, units: FloatArray) -> FloatArray:
-        return _normalised(units)
-
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray:
         return rng.standard_normal((n, self.k))
 
@@ -176,10 +170,6 @@ class PositiveSphere(_Surface):
     _shape = Shape.POSITIVE_SPHERE
     _rule = "no weight may be negative and they must have length 1, so divide them by their norm"
 
-    def _project(self, units: FloatArray) -> FloatArray:
-        positive, top = np.maximum(units, 0), units.max(axis=1, keepdims=True)
-        return _normalised(np.where(top > 0, positive, units == top))
-
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray:
         return np.abs(rng.standard_normal((n, self.k)))
 
@@ -196,11 +186,6 @@ class Simplex(_Surface):
 
     _shape = Shape.SIMPLEX
     _rule = "no weight may be negative and they must sum to 1, so divide them by their sum"
-
-    def _project(self, units: FloatArray) -> FloatArray:
-        excess = np.cumsum(-np.sort(-units, axis=1), axis=1) - 1
-        shift = (excess / np.arange(1, self.k + 1)).max(axis=1, keepdims=True)
-        return np.maximum(units - shift, 0)
 
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray:
         return rng.dirichlet(np.ones(self.k), n)
@@ -226,13 +211,10 @@ class ShiftedBall(Domain):
         zeros = np.zeros(self.k)
         self._geometry = Geometry(Shape.BALL, zeros, zeros + 2 * self.radius, zeros)
 
-    def _project(self, units: FloatArray) -> FloatArray:
-        offset = units - 0.5
-        return 0.5 + offset / np.maximum(2 * np.linalg.norm(offset, axis=1, keepdims=True), 1)
-
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray:
         # Dropping two coordinates of a uniform point on a sphere leaves one uniform in a ball.
-        return 0.5 + _normalised(rng.standard_normal((n, self.k + 2)))[:, : self.k] / 2
+        points = rng.standard_normal((n, self.k + 2))
+        return 0.5 + points[:, : self.k] / (2 * np.linalg.norm(points, axis=1, keepdims=True))
 
     def _arguments(self) -> list[str]:
         return [*super()._arguments(), f"radius={self.radius!r}"]
@@ -278,9 +260,6 @@ class Box(Domain):
         for array in (self.low, self.high, self.log):
             array.flags.writeable = False
         self._geometry = Geometry(Shape.BOX, self.low, self.high, self.log)
-
-    def _project(self, units: FloatArray) -> FloatArray:
-        return np.clip(units, 0, 1)
 
     def _sample_unit(self, rng: np.random.Generator, n: int) -> FloatArray:
         return rng.random((n, self.k))
@@ -343,7 +322,3 @@ def _check_range(name: str, low: float, high: float, logged: bool) -> None:
         raise ValueError(f"{where} is a log range that touches 0; give low > 0, or drop the log")
     if not 1e-9 * max(abs(low), abs(high)) < high - low < np.inf:
         raise ValueError(f"{where} is too narrow or too wide to search in float64; rescale it")
-
-
-def _normalised(rows: FloatArray) -> FloatArray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)

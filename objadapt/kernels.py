@@ -36,8 +36,8 @@ def sherman_morrison(Z_inv: FloatArray, x: ArrayLike, scale: float = 1.0) -> flo
     Raises
     ------
     ValueError
-        If Z, before or after, is seen not to be positive definite; `Z_inv` is then unchanged. The
-        test looks at the diagonal and along `x`, since a full one would cost O(d³).
+        If Z, before or after, is seen not to be symmetric and positive definite; `Z_inv` is then
+        unchanged. The tests look at O(d) entries and along `x`, since full ones would cost O(d³).
     """
     gain = rank_one.sherman_morrison(Z_inv, x, scale)
     return _update(rank_one.sherman_morrison, "Z_inv", Z_inv, x, scale) if gain is None else gain

@@ -33,7 +33,7 @@ def test_arms_equal_the_twin_and_map_back(domain):
 def test_projection_finds_the_nearest_point(domain):
     rng = np.random.default_rng(0)
     points = 2 * rng.normal(size=(40, domain.k))
-    nearest = domain._project(points)
+    nearest = domain.to_unit(domain._from_unit(points))
     others = domain.to_unit(domain.sample(rng, 500))
     assert all(domain.contains(w) for w in domain._from_unit(points))
     shortest = np.linalg.norm(points[:, None] - others, axis=2).min(axis=1)

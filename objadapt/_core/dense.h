@@ -27,14 +27,40 @@ OA_CLONES void oa_multiply(const double *a, Py_ssize_t n, const double *x, doubl
     for (Py_ssize_t i = 0; i < n; i++) out[i] = oa_dot_inline(a + i * n, x, n);
 }
 
+OA_INLINE void oa_axpy4_inline(const double *c, const double *OA_RESTRICT x, double *OA_RESTRICT y0,
+                               double *OA_RESTRICT y1, double *OA_RESTRICT y2,
+                               double *OA_RESTRICT y3, Py_ssize_t n) {
+    const double c0 = c[0], c1 = c[1], c2 = c[2], c3 = c[3];
+    for (Py_ssize_t j = 0; j < n; j++) {
+        y0[j] += c0 * x[j];
+        y1[j] += c1 * x[j];
+        y2[j] += c2 * x[j];
+        y3[j] += c3 * x[j];
+    }
+}
+
+/* The two updates follow a product with A, so they start at the last row, which is in the cache. */
+
 /* A += sign * x x'. With sign = +-1, a symmetric A stays symmetric to the bit. */
 OA_CLONES void oa_add_outer(double *a, Py_ssize_t n, double sign, const double *x) {
-    for (Py_ssize_t i = 0; i < n; i++) oa_axpy_inline(sign * x[i], x, a + i * n, n);
+    Py_ssize_t i = n;
+    for (; i >= 4; i -= 4) {
+        const double c[4] = {sign * x[i - 4], sign * x[i - 3], sign * x[i - 2], sign * x[i - 1]};
+        double *r = a + (i - 4) * n;
+        oa_axpy4_inline(c, x, r, r + n, r + 2 * n, r + 3 * n, n);
+    }
+    while (i--) oa_axpy_inline(sign * x[i], x, a + i * n, n);
 }
 
 /* av = A v, then A -= c * av v', in one pass over A. */
 OA_CLONES void oa_deflate(double *a, Py_ssize_t n, double c, const double *v, double *av) {
-    for (Py_ssize_t i = 0; i < n; i++) {
+    Py_ssize_t i = n;
+    for (; i >= 4; i -= 4) {
+        double *r = a + (i - 4) * n, pull[4];
+        for (int j = 0; j < 4; j++) pull[j] = -c * (av[i - 4 + j] = oa_dot_inline(r + j * n, v, n));
+        oa_axpy4_inline(pull, v, r, r + n, r + 2 * n, r + 3 * n, n);
+    }
+    while (i--) {
         av[i] = oa_dot_inline(a + i * n, v, n);
         oa_axpy_inline(-c * av[i], v, a + i * n, n);
     }

@@ -15,5 +15,6 @@ cdef class Geometry:
     cdef const unsigned char* nonnegative(self) noexcept nogil
     cdef void unit_of(self, const double* w, double* z) noexcept nogil
     cdef void weights_of(self, const double* z, double* w) noexcept nogil
+    cdef void project(self, double* z) noexcept nogil
     cdef bint arm_of(self, const double* w, double* u) noexcept nogil
     cdef void weights_of_arm(self, double* u, double* w) noexcept nogil

@@ -28,6 +28,21 @@ cdef inline double total(const double* x, Py_ssize_t n) noexcept nogil:
     return result
 
 
+cdef double simplex_shift(const double* z, Py_ssize_t k) noexcept nogil:
+    """Find the s for which max(z − s, 0) sums to 1, by Michelot's iteration."""
+    cdef Py_ssize_t i, _, kept
+    cdef double above, shift = (total(z, k) - 1) / k
+    for _ in range(k):
+        above, kept = 0, 0
+        for i in range(k):
+            if z[i] > shift:
+                above, kept = above + z[i], kept + 1
+        if kept == 0 or (above - 1) / kept <= shift:
+            break
+        shift = (above - 1) / kept
+    return shift
+
+
 @cython.final
 cdef class Geometry:
     """A shape with k weights between `low` and `high`, and arms of n coordinates.
@@ -81,6 +96,33 @@ cdef class Geometry:
                     value = self.origin[i] + value * self.span[i]
                     value = exp(value) if self.logged[i] else value
             w[i] = min(max(value, self.low[i]), self.high[i])
+
+    cdef void project(self, double* z) noexcept nogil:
+        """Move unit coordinates to the nearest point of the domain."""
+        cdef Py_ssize_t i, top = 0, k = self.k
+        cdef double size = 0
+        if self.shape == BOX:
+            for i in range(k):
+                z[i] = min(max(z[i], 0), 1)
+        elif self.shape == BALL:
+            for i in range(k):
+                size += (z[i] - 0.5) * (z[i] - 0.5)
+            if size > 0.25:
+                for i in range(k):
+                    z[i] = 0.5 + (z[i] - 0.5) / (2 * sqrt(size))
+        elif self.shape == SIMPLEX:
+            size = simplex_shift(z, k)
+            for i in range(k):
+                z[i] = max(z[i] - size, 0)
+        else:
+            for i in range(k):
+                top = i if z[i] > z[top] else top
+            if self.shape == POSITIVE_SPHERE:
+                for i in range(k):
+                    z[i] = max(z[i], 0)
+            if dot(z, z, k) == 0:
+                z[top] = 1
+            rescale(1 / sqrt(dot(z, z, k)), z, z, k)
 
     cdef bint arm_of(self, const double* w, double* u) noexcept nogil:
         """Write the arm of `w` to `u`, or return False if `w` is outside the domain."""
@@ -154,13 +196,14 @@ cdef class Geometry:
         return units
 
     def from_unit(self, const double[:, ::1] units not None):
-        """Return the weights at each row of unit coordinates."""
+        """Return the weights nearest to each row of unit coordinates."""
         check_width(units, self.k)
         cdef Py_ssize_t i
         weights = np.empty((units.shape[0], self.k))
-        cdef double[:, ::1] w = weights
+        cdef double[:, ::1] z = np.array(units), w = weights
         for i in range(w.shape[0]):
-            self.weights_of(&units[i, 0], &w[i, 0])
+            self.project(&z[i, 0])
+            self.weights_of(&z[i, 0], &w[i, 0])
         return weights
 
 

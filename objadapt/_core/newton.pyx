@@ -177,7 +177,7 @@ cdef class BallSolver:
         whenever it falls inside the bracket: three or four cuts do the work of fifty.
         """
         cdef double low = -1, high = self.b_norm / self.radius  # low < 0 until μ = 0 is ruled out
-        cdef double length, cut, decay = 1
+        cdef double length, blur, cut, decay = 1
         cdef int _
         for _ in range(200):
             length = self.solve_dense(mu, &decay) if dense else self.solve_tridiagonal(mu, &decay)
@@ -185,7 +185,9 @@ cdef class BallSolver:
                 high = mu
             else:
                 low = mu
-            if high == 0 or fabs(length / self.radius - 1) <= 0.1 * TOLERANCE:
+            # A factorisation gives the length no better than the condition number allows.
+            blur = min(DBL_EPSILON * self.alpha[0] / (self.floor + mu), 1e-9) if dense else 0
+            if high == 0 or fabs(length / self.radius - 1) <= 0.1 * TOLERANCE + blur:
                 break
             cut = mu + length * length / decay * (length / self.radius - 1)
             if cut < 0:

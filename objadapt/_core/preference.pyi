@@ -17,13 +17,4 @@ def sweep(
     outcomes: _Floats | None,
     lapse: float,
 ) -> None: ...
-def expected_gain(
-    points: _Floats,
-    arms: _Floats,
-    scale: _Floats,
-    origin: _Floats,
-    coef: _Floats,
-    linear: _Floats,
-    quadratic: _Floats,
-    noise: float,
-) -> tuple[_Floats, _Floats]: ...
+def features(points: _Floats, scale: _Floats, arms: _Floats) -> _Floats: ...

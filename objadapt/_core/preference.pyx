@@ -1,15 +1,14 @@
-"""The hot loops of the preference Gaussian process.
+"""The hot loops of fitting the preference Gaussian process.
 
 Duel i observes the gap f(arms[first[i]]) − f(arms[second[i]]). The posterior is kept over these
 gaps, so repeated arms cost nothing and no matrix needs to be invertible.
 """
 
-from libc.math cimport exp, sqrt
 from scipy.linalg.cython_blas cimport dgemm
 
 from .dense cimport combine_rows, rescale
-from .probit cimport match_moments, normal_cdf, normal_pdf
-from .simd cimport axpy, dot
+from .probit cimport match_moments
+from .simd cimport axpy
 
 import numpy as np
 
@@ -29,14 +28,6 @@ cdef int check_pairs(const Py_ssize_t[:, ::1] pairs, Py_ssize_t n_arms) except -
     for i in range(pairs.shape[0]):
         check(0 <= pairs[i, 0] < n_arms and 0 <= pairs[i, 1] < n_arms)
     return 0
-
-
-cdef inline double rbf(const double* x, const double* y, Py_ssize_t k) noexcept nogil:
-    cdef Py_ssize_t d
-    cdef double total = 0
-    for d in range(k):
-        total += (x[d] - y[d]) * (x[d] - y[d])
-    return exp(-total / 2)
 
 
 def gap_covariance(const double[:, ::1] arms not None, const Py_ssize_t[:, ::1] pairs not None):
@@ -90,18 +81,17 @@ def length_gradient(
     return gradient
 
 
-cdef bint refine_site(
+cdef void refine_site(
     double mean, double variance, double outcome, double lapse, double* tau, double* nu
 ) noexcept nogil:
     """Replace one site so that the marginal has the moments of cavity × likelihood."""
     cdef double slope, curvature, rest = 1 - tau[0] * variance
     if variance <= 0 or rest <= 1e-12:
-        return False
+        return
     mean, variance = (mean - variance * nu[0]) / rest, variance / rest
     match_moments(mean, variance, outcome, lapse, &slope, &curvature)
     rest = 1 - curvature * variance
     tau[0], nu[0] = curvature / rest, (slope + curvature * mean) / rest
-    return True
 
 
 def sweep(
@@ -153,54 +143,21 @@ def sweep(
                 )
 
 
-def expected_gain(
+def features(
     const double[:, ::1] points not None,
-    const double[:, ::1] arms not None,
     const double[::1] scale not None,
-    const double[::1] origin not None,
-    const double[::1] coef not None,
-    const double[::1] linear not None,
-    const double[:, ::1] quadratic not None,
-    double noise,
+    const double[:, ::1] arms not None,
 ):
-    """Return each point's expected gain from a duel with one opponent, and its gradient.
-
-    With the features ψ = (z, z², RBF between scale·z and the arms) less the opponent's, which are
-    `origin`, the gap to the opponent has mean coef·ψ and variance linear·ψ + ψᵀ·quadratic·ψ.
-    """
-    cdef Py_ssize_t p, j, d, m = arms.shape[0], k = arms.shape[1], size = 2 * k + m
-    check(0 < k == points.shape[1] == scale.shape[0])
-    check(size == origin.shape[0] == coef.shape[0] == linear.shape[0])
-    check(size == quadratic.shape[0] == quadratic.shape[1])
-    gains, gradients = np.empty(points.shape[0]), np.empty((points.shape[0], k))
-    cdef double[::1] gain = gains
-    cdef double[:, ::1] gradient = gradients, scratch = np.empty((3, size))
-    cdef double* psi = &scratch[0, 0]
-    cdef double* pull = &scratch[1, 0]
-    cdef double* scaled = &scratch[2, 0]
-    cdef double mean, variance, spread, by_mean, by_variance, weight
+    """Return (z, z², RBF between scale·z and each arm) for each row z of `points`."""
+    cdef Py_ssize_t p, d, j, k = scale.shape[0]
+    check(0 < k == points.shape[1] == arms.shape[1])
+    cdef double[:, ::1] out = np.empty((points.shape[0], 2 * k + arms.shape[0]))
+    cdef double[::1] scaled = np.empty(k)
     with nogil:
         for p in range(points.shape[0]):
             for d in range(k):
-                psi[d], psi[k + d] = points[p, d], points[p, d] * points[p, d]
+                out[p, d], out[p, k + d] = points[p, d], points[p, d] * points[p, d]
                 scaled[d] = scale[d] * points[p, d]
-            for j in range(m):
-                psi[2 * k + j] = rbf(scaled, &arms[j, 0], k)
-            axpy(-1, &origin[0], psi, size)
-            combine_rows(&quadratic[0, 0], size, size, psi, pull)
-            mean = dot(&coef[0], psi, size)
-            variance = max(dot(&linear[0], psi, size) + dot(pull, psi, size), 1e-12)
-            # One noisy answer moves the mean by `spread`; the better of the two arms is kept.
-            spread = variance / sqrt(variance + noise)
-            by_mean, by_variance = normal_cdf(mean / spread), normal_pdf(mean / spread)
-            gain[p] = mean * by_mean + spread * by_variance
-            by_variance *= spread * (1 / variance - 0.5 / (variance + noise))
-            for j in range(size):
-                pull[j] = by_mean * coef[j] + by_variance * (linear[j] + 2 * pull[j])
-            for d in range(k):
-                gradient[p, d] = pull[d] + 2 * points[p, d] * pull[k + d]
-            for j in range(m):
-                weight = pull[2 * k + j] * (psi[2 * k + j] + origin[2 * k + j])
-                for d in range(k):
-                    gradient[p, d] += weight * scale[d] * (arms[j, d] - scaled[d])
-    return gains, gradients
+            for j in range(arms.shape[0]):
+                out[p, 2 * k + j] = rbf(&scaled[0], &arms[j, 0], k)
+    return out.base

@@ -5,7 +5,7 @@ from libc.math cimport fabs, isfinite, log1p, sqrt
 from libc.stdlib cimport free, malloc
 
 from .buffers cimport borrow, is_square, read_vector
-from .dense cimport add_outer, combine_rows, deflate, multiply, rescale
+from .dense cimport add_outer, combine_rows, deflate, rescale
 from .simd cimport dot
 
 import numpy as np
@@ -60,22 +60,21 @@ cdef Status checked_inverse(
     double* P, Py_ssize_t n, double* x, double scale, double* gain
 ) noexcept nogil:
     cdef double* v = x + n
-    cdef double* mirrored = v + n
     cdef double size = 0, gap = 0, largest = 0
     cdef Py_ssize_t i
     combine_rows(P, n, n, x, v)
-    multiply(P, n, x, mirrored)
     cdef double q = dot(x, v, n)
     if not isfinite(scale * q + dot(v, v, n)):
         return NOT_FINITE
-    # A full test costs O(n³). These catch what would make this update wrong.
+    # Full tests would cost more than the update. These O(n) ones catch a wrong kind of matrix.
     for i in range(n):
         if P[i * n + i] <= 0:
             return INDEFINITE
         largest = max(largest, P[i * n + i])
         size += fabs(x[i])
-        gap = max(gap, fabs(v[i] - mirrored[i]))
-    if gap > 1e-6 * largest * size:
+        if i:
+            gap = max(gap, fabs(P[i] - P[i * n]) + fabs(P[i * n + i - 1] - P[(i - 1) * n + i]))
+    if gap > 1e-6 * largest:
         return ASYMMETRIC
     if q < -1e-14 * largest * size * size:
         return INDEFINITE

@@ -5,4 +5,11 @@ from objadapt.bandits._gp import PreferenceGP
 from objadapt.bandits._linear import DL2M, LinearThompson
 from objadapt.bandits._random import RandomChallenger
 
-__all__ = ["DL2M", "HistorySampler", "LinearThompson", "PreferenceGP", "RandomChallenger", "Sampler"]
+__all__ = [
+    "DL2M",
+    "HistorySampler",
+    "LinearThompson",
+    "PreferenceGP",
+    "RandomChallenger",
+    "Sampler",
+]

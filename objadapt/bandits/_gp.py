@@ -1,55 +1,52 @@
-"""The default sampler."""
+"""The default sampler: where to duel next, given the Gaussian process of `_gp_model`."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
+from objadapt._core.acquisition import Gain
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import HistorySampler
-from objadapt.bandits._gp_model import C, Posterior, fit
+from objadapt.bandits._gp_model import Duels, Posterior, fit
+
+_N_DRAWS, _N_CLIMBS, _N_STEPS = 48, 6, 20
 
 
 @storable("PreferenceGP")
 class PreferenceGP(HistorySampler):
-    """Bayesian optimisation from duels: the best weights in the fewest answers."""
+    """Bayesian optimisation from duels: the best weights in the fewest answers.
 
-    def _reset(self) -> None:
-        super()._reset()
-        self._derive()
+    A Gaussian process models the value of the weights. Each duel sets the best arm shown so far
+    against the challenger with the highest expected gain inside a trust region. The noise, a length
+    scale for each weight and the trust region all adapt to the answers, so there is nothing to set.
+    A step costs O(n³) in the number of answers; beyond about 1,000, use `LinearThompson`.
 
-    def _derive(self) -> None:
-        units = self.domain.to_unit(self.domain.sample(np.random.default_rng(0), 256))
-        self._origin = self.domain.to_unit(self.start)
-        self._origin += C["mid"] * (self.domain.to_unit(self.domain.center) - self._origin)
-        self._spread = float(np.sqrt(units.var(axis=0).mean()))
-        self._fitted: tuple[int, Posterior] | None = None
+    Parameters
+    ----------
+    domain : Domain
+        Where the weights live.
+    start : array-like or dict, optional
+        The first arm, and the first guess at the optimum. By default the centre of the domain.
+    random_state : int, Generator or RandomState, optional
+        Seeds the challengers.
 
-    def _coordinates(self, weights: Any) -> FloatArray:
-        return (self.domain.to_unit(weights) - self._origin) / self._spread
-
-    def _posterior(self) -> Posterior:
-        if self._fitted is None or self._fitted[0] != len(self.duels):
-            duels = self.duels or [(self.start, self.start, 0)]
-            index: dict[bytes, int] = {}
-            pairs = [[index.setdefault(w.tobytes(), len(index)) for w in duel[:2]] for duel in duels]
-            arms = np.frombuffer(b"".join(index)).reshape(len(index), -1)
-            outcomes = np.array([duel[2] for duel in duels], dtype=float)
-            self._fitted = len(self.duels), fit(self._coordinates(arms), np.array(pairs, dtype=np.intp), outcomes)
-        return self._fitted[1]
+    Examples
+    --------
+    >>> import objadapt as oa
+    >>> sampler = oa.PreferenceGP(oa.Box([(0, 10)]), random_state=0)
+    >>> for _ in range(15):
+    ...     a, b = sampler.ask()
+    ...     sampler.tell(a, b, 1 if abs(a[0] - 7) < abs(b[0] - 7) else -1)
+    >>> round(sampler.recommend()[0])
+    7
+    """
 
     def values(self, arms: ArrayLike) -> FloatArray:
         """Return the posterior mean of each row of weights, in units of the judge's noise."""
         return self._posterior().values(self._coordinates(self._checked_arms("arms", arms)))
-
-    def _radius(self) -> float:
-        radius = C["rad"]
-        for _, _, outcome in self.duels:
-            radius = min(max(radius * (C["up"] if outcome >= 0 else C["down"]), C["rmin"]), 2 * C["rad"])
-        return radius * self.domain.k**0.5
 
     def challenger(
         self,
@@ -59,41 +56,70 @@ class PreferenceGP(HistorySampler):
         pending: Sequence[FloatArray] = (),
         failed: Sequence[FloatArray] = (),
     ) -> FloatArray:
-        """Return the weights with the highest expected gain over `opponent`."""
+        """Return new weights with the highest expected gain over `opponent`."""
+        opponent = self.domain.checked(opponent, "opponent")
         avoid = self._checked_arms("pending and failed", [*pending, *failed])
         posterior = self._posterior()
         others = self._coordinates(np.vstack([opponent, avoid]))
-        pairs = np.column_stack([np.arange(len(others)), np.zeros(len(others), dtype=np.intp)])
+
+        # Suppose that open duels end as expected, and that failed arms lose clearly.
         gaps = posterior.values(others)
         gaps -= gaps[0]
-        gaps[1 + len(pending):] = np.minimum(gaps[1 + len(pending):], -2)
-        gain = posterior.extended(others, pairs, np.full(len(others), C["ptau"]), gaps).gain_over(len(posterior.arms))
-        centre, radius, k = others[0], self._radius(), self.domain.k
+        lost = slice(1 + len(pending), None)
+        gaps[lost] = -np.maximum(np.abs(gaps[lost]), 2)
+        supposed = posterior.supposing(others, gaps)
 
-        def confine(offsets):
-            offsets = offsets * (radius / np.maximum(np.sqrt((offsets**2).sum(axis=1, keepdims=True)), radius))
-            units = self.domain._project((centre + offsets) * self._spread + self._origin)
-            return (units - self._origin) / self._spread
-
-        sizes = radius / k**0.5 * 2.0 ** rng.uniform(-5, 0.5, (C["pool"], 1))
-        pool = confine(sizes * rng.standard_normal((C["pool"], k)))
-        pool_gain, pool_slope = gain(pool)
-        best = np.argsort(-pool_gain)[: C["starts"]]
-        points, value, slope = pool[best], pool_gain[best], pool_slope[best]
-        step = 0.5 * np.linalg.norm(points - centre, axis=1)
-        for _ in range(C["steps"]):
-            length = np.sqrt((slope**2).sum(axis=1)) + 1e-300
-            trial = confine(points - centre + slope * (step / length)[:, None])
-            trial_value, trial_slope = gain(trial)
-            better = trial_value > value
-            points[better], value[better], slope[better] = trial[better], trial_value[better], trial_slope[better]
-            step *= np.where(better, 1.3, 0.4)
-        points, value = np.vstack([points, pool]), np.concatenate([value, pool_gain])
-        weights = self.domain._from_unit(points * self._spread + self._origin)
-        value = np.where(cdist(points, posterior.arms).min(axis=1) < 1e-9, -1, value)
+        points, gains = self._search(supposed.gain_over(len(posterior.duels.arms)), others[0], rng)
+        weights = self.domain._from_unit(self._origin + self._spread * points)
         if len(avoid):
-            value *= np.minimum(self._clearance(weights, opponent, avoid) / C["clear"], 1) ** 4
-        return weights[value.argmax()]
+            gains *= np.minimum(self._clearance(weights, opponent, avoid) / 0.5, 1) ** 4
+        # The ascent often ends in a corner that has been trained already.
+        ranked, known = np.argsort(-gains, kind="stable"), supposed.duels.arms
+        new = (i for i in ranked if np.abs(known - points[i]).max(axis=1).min() > 1e-9)
+        return weights[next(new, ranked[0])]
+
+    def _search(
+        self, gain: Gain, centre: FloatArray, rng: np.random.Generator
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return points around `centre` at many distances, the best of them climbed, and gains."""
+        k, radius = self.domain.k, self._trust_radius()
+        region = (radius * k**0.5, self.domain._geometry, self._origin, self._spread)
+        sizes = radius * 2.0 ** rng.uniform(-6, 0.5, (_N_DRAWS, 1))
+        draws, gains = gain.climb(centre + sizes * rng.standard_normal((_N_DRAWS, k)), 0, *region)
+        best = np.argsort(-gains, kind="stable")[:_N_CLIMBS]
+        peaks, heights = gain.climb(draws[best], _N_STEPS, *region)
+        return np.concatenate([peaks, draws]), np.concatenate([heights, gains])
+
+    def _trust_radius(self) -> float:
+        """The reach along each coordinate. It holds steady if one challenger in five wins."""
+        radius = 1.0
+        for _, _, outcome in self.duels:
+            radius = min(max(radius * (1.3 if outcome >= 0 else 0.935), 0.1), 2.0)
+        return radius
+
+    def _posterior(self) -> Posterior:
+        if self._fitted is None or self._fitted[0] != len(self.duels):
+            duels = self.duels or [(self.start, self.start, 0)]  # which says nothing
+            index: dict[bytes, int] = {}
+            pairs = [[index.setdefault(w.tobytes(), len(index)) for w in d[:2]] for d in duels]
+            arms = self._coordinates(np.frombuffer(b"".join(index)).reshape(len(index), -1))
+            outcomes = np.array([outcome for _, _, outcome in duels], dtype=np.float64)
+            self._fitted = len(self.duels), fit(Duels(arms, np.array(pairs, np.intp)), outcomes)
+        return self._fitted[1]
+
+    def _coordinates(self, weights: FloatArray) -> FloatArray:
+        """Measure from the start, in standard deviations of a uniform draw from the domain."""
+        return (self.domain.to_unit(weights) - self._origin) / self._spread
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._derive()
+
+    def _derive(self) -> None:
+        draws = self.domain.to_unit(self.domain.sample(np.random.default_rng(0), 256))
+        self._origin = self.domain.to_unit(self.start)
+        self._spread = float(np.sqrt(draws.var(axis=0).mean()))
+        self._fitted: tuple[int, Posterior] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         derived = ("_origin", "_spread", "_fitted")

@@ -1,4 +1,4 @@
-"""A Gaussian process over the value of an arm, fitted to duels by expectation propagation.
+"""A Gaussian process over the value of an arm, fitted to duels by expectation propagation (EP).
 
 In units of the judge's noise, and in coordinates z that are 0 at the start, the prior is
 
@@ -9,22 +9,23 @@ and that values fall away from it, which a few dozen answers cannot show; g bend
 the answers demand it.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from objadapt._core import preference
+from objadapt._core.acquisition import Gain
 from objadapt._utils.validation import FloatArray, IndexArray
 
-C = dict(a=3.0, a_sd=1.2, a_pow=0.0, s=1.6, s_sd=0.5, b=2.0, b_sd=1.0, l=1.2, l_sd=0.5, r_sd=0.35, bend=0.4, lapse=0.02, iters=8, noise=1.0, explore=1.0, b_pow=0.0,
-         rad=1.0, up=1.0, down=1.0, rmin=0.1, starts=6, steps=10, pool=48, ptau=1.0, mid=0.0, clear=0.5)
+LAPSE = 0.025  # the share of answers taken to be slips, so that one cannot wreck the fit
+_BEND = 0.3  # the relative spread of each curvature
+_LOOK_NOISE = 0.3  # below the true 1: a duel also teaches about arms other than its own two
+_N_STEPS = 6  # on the hyperparameters; their prior keeps the optimum near
 
 
-@dataclass(frozen=True)
-class Prior:
-    """The prior for one vector of log hyperparameters."""
+class Prior(NamedTuple):
+    """The prior at one setting of the hyperparameters."""
 
     mean: FloatArray  # of the coefficients of (z, z²)
     variance: FloatArray
@@ -32,116 +33,133 @@ class Prior:
     scale: FloatArray  # its inverse length scales
 
     @classmethod
-    def at(cls, logs: FloatArray) -> "Prior":
-        """Read the logs of: sharpness, slope, wiggle, length, and each weight's relevance."""
+    def at(cls, logs: FloatArray) -> Self:
+        """Read the logs of sharpness, slope, wiggle, length, and each weight's relevance."""
         values = np.exp(logs)
         sharpness, slope, wiggle, length = values[:4].tolist()
         curvature = sharpness * values[4:] ** 2
         return cls(
             mean=np.concatenate([0 * curvature, -curvature]),
-            variance=np.concatenate([slope * curvature, C["bend"] * curvature]) ** 2,
+            variance=np.concatenate([slope * curvature, _BEND * curvature]) ** 2,
             wiggle=(sharpness * wiggle) ** 2,
             scale=values[4:] / length,
         )
 
 
 def hyperprior(k: int) -> tuple[FloatArray, FloatArray]:
-    centre = np.log([C["a"] * (k / 5) ** C["a_pow"], C["s"], C["b"] * (k / 5) ** C["b_pow"], C["l"] * k**0.5, *[1.0] * k])
-    return centre, np.array([C["a_sd"], C["s_sd"], C["b_sd"], C["l_sd"], *[C["r_sd"]] * k])
+    """Return the centre and the standard deviation of the normal prior on `Prior.at`'s logs."""
+    # A slope of 2 puts the bowl's peak about as far from the start as a random point is.
+    centre = np.log([3.0, 2.0, 1.2, 1.2 * k**0.5, *[1.0] * k])
+    return centre, np.array([1.2, 0.4, 1.0, 0.5, *[0.35] * k])
+
+
+class Duels:
+    """Points, and the pairs of them whose gaps f(first) − f(second) were judged."""
+
+    def __init__(self, arms: FloatArray, pairs: IndexArray) -> None:
+        self.arms, self.pairs = arms, pairs
+        powers = np.concatenate([arms, arms**2], axis=1)
+        self.powers = powers[pairs[:, 0]] - powers[pairs[:, 1]]
 
 
 class Posterior:
-    """The posterior over the gaps of some duels, given their sites."""
+    """A prior, times one site exp(−½τ·gap² + ν·gap) for each duel."""
 
-    def __init__(
-        self, prior: Prior, arms: FloatArray, pairs: IndexArray, tau: FloatArray, nu: FloatArray
-    ) -> None:
-        self.prior, self.arms, self.pairs = prior, arms, pairs
-        self.tau, self.nu = tau.copy(), nu.copy()
-        self._scaled = arms * prior.scale
-        powers = np.concatenate([arms, arms**2], axis=1)
-        self._powers = powers[pairs[:, 0]] - powers[pairs[:, 1]]
-        self._kernel, self._rbf = preference.gap_covariance(self._scaled, pairs)
-        self.mean = self._powers @ prior.mean
-        self.covariance = (self._powers * prior.variance) @ self._powers.T
+    def __init__(self, prior: Prior, duels: Duels, tau: FloatArray, nu: FloatArray) -> None:
+        self.prior, self.duels, self.tau, self.nu = prior, duels, tau.copy(), nu.copy()
+        self._scaled = duels.arms * prior.scale
+        self._kernel, self._rbf = preference.gap_covariance(self._scaled, duels.pairs)
+        self.mean = duels.powers @ prior.mean
+        self.covariance = (duels.powers * prior.variance) @ duels.powers.T
         self.covariance += prior.wiggle * self._rbf
         preference.sweep(self.mean, self.covariance, self.tau, self.nu, None, 0)
 
-    def refine(self, outcomes: FloatArray, lapse: float) -> None:
-        preference.sweep(self.mean, self.covariance, self.tau, self.nu, outcomes, lapse)
-
-    def _dual(self) -> tuple[FloatArray, FloatArray]:
-        """Return α and R = (K + 1/τ)⁻¹: a prediction gains cᵀα in mean and loses cᵀRc in variance."""
-        R = self.covariance * -self.tau * self.tau[:, None]
-        R.flat[:: len(R) + 1] += self.tau
-        return self.nu - self.tau * self.mean, R
+    def refine(self, outcomes: FloatArray) -> None:
+        """Run one sweep of EP. All sweeps must come before the first prediction."""
+        preference.sweep(self.mean, self.covariance, self.tau, self.nu, outcomes, LAPSE)
 
     def evidence_gradient(self) -> FloatArray:
-        alpha, R = self._dual()
-        W = alpha * alpha[:, None] - R
-        prior, k = self.prior, len(self.prior.scale)
-        by_sd = prior.variance * ((W @ self._powers) * self._powers).sum(axis=0)
-        by_curvature = by_sd + prior.mean * (alpha @ self._powers)
-        by_curvature = by_curvature[:k] + by_curvature[k:]
+        """Differentiate EP's log evidence by `Prior.at`'s logs."""
+        prior, powers, k = self.prior, self.duels.powers, len(self.prior.scale)
+        alpha = self._alpha()
+        W = alpha * alpha[:, None] - self._precision()
+        by_sd = prior.variance * ((W @ powers) * powers).sum(axis=0)
+        by_size = by_sd + prior.mean * (alpha @ powers)
+        by_curvature = by_size[:k] + by_size[k:]
         by_wiggle = prior.wiggle * np.vdot(W, self._rbf)
-        by_scale = prior.wiggle * preference.length_gradient(self._scaled, self.pairs, self._kernel, W)
+        by_scale = preference.length_gradient(self._scaled, self.duels.pairs, self._kernel, W)
+        by_scale *= prior.wiggle
         shared = [by_curvature.sum() + by_wiggle, by_sd[:k].sum(), by_wiggle, -by_scale.sum()]
         return np.concatenate([shared, 2 * by_curvature + by_scale])
 
-    def _features(self, points: FloatArray) -> FloatArray:
-        rbf = np.exp(-cdist(points * self.prior.scale, self._scaled, "sqeuclidean") / 2)
-        return np.concatenate([points, points**2, rbf], axis=1)
-
-    def _loadings(self) -> FloatArray:
-        signs = np.zeros((len(self.pairs), len(self.arms)))
-        rows = np.arange(len(self.pairs))
-        signs[rows, self.pairs[:, 0]] += 1
-        signs[rows, self.pairs[:, 1]] -= 1
-        return np.concatenate([self._powers * self.prior.variance, self.prior.wiggle * signs], axis=1)
-
-    def _coefficients(self, loadings: FloatArray) -> FloatArray:
-        coef = (self.nu - self.tau * self.mean) @ loadings
-        coef[: len(self.prior.mean)] += self.prior.mean
-        return coef
-
     def values(self, points: FloatArray) -> FloatArray:
-        return (self._features(points) * self._coefficients(self._loadings())).sum(axis=1)
+        """Return the posterior mean at each row."""
+        # Not a matrix product, whose rounding would depend on the other rows.
+        return (self._features(points) * self._coefficients).sum(axis=1)
 
-    def extended(self, arms: FloatArray, pairs: IndexArray, tau: FloatArray, gaps: FloatArray) -> "Posterior":
-        return Posterior(
-            self.prior,
-            np.concatenate([self.arms, arms]),
-            np.concatenate([self.pairs, len(self.arms) + pairs]),
-            np.concatenate([self.tau, tau]),
-            np.concatenate([self.nu, tau * gaps]),
-        )
+    def supposing(self, points: FloatArray, gaps: FloatArray) -> "Posterior":
+        """Return the posterior if each point were seen to lead the first one by its gap."""
+        new = len(self.duels.arms) + np.arange(len(points))
+        pairs = np.concatenate([self.duels.pairs, np.column_stack([new, 0 * new + new[0]])])
+        duels = Duels(np.concatenate([self.duels.arms, points]), pairs)
+        tau = np.concatenate([self.tau, np.ones(len(points))])
+        return Posterior(self.prior, duels, tau, np.concatenate([self.nu, gaps]))
 
-    def gain_over(self, opponent: int) -> Callable[[FloatArray], tuple[FloatArray, FloatArray]]:
-        loadings, n_powers = self._loadings(), len(self.prior.mean)
-        quadratic = -loadings.T @ self._dual()[1] @ loadings
+    def gain_over(self, opponent: int) -> Gain:
+        """Return the expected gain from a duel with the arm of that index."""
+        n_powers = len(self.prior.mean)
+        quadratic = -self._loadings.T @ self._precision() @ self._loadings
         quadratic[np.diag_indices(n_powers)] += self.prior.variance
         linear = np.zeros(len(quadratic))
         linear[n_powers + opponent] = -2 * self.prior.wiggle
-        origin = self._features(self.arms[[opponent]])[0]
-        e = C["explore"] ** 2
-        model = (self._scaled, self.prior.scale, origin, self._coefficients(loadings), e * linear, e * quadratic, e * C["noise"])
-        return lambda points: preference.expected_gain(points, *model)
+        base = self._features(self.duels.arms[[opponent]])[0]
+        return Gain(
+            self._scaled, self.prior.scale, base, self._coefficients, linear, quadratic, _LOOK_NOISE
+        )
+
+    # A value with prior covariances c to the gaps gains cᵀα in mean, and loses cᵀRc in variance.
+    def _alpha(self) -> FloatArray:
+        return self.nu - self.tau * self.mean
+
+    def _precision(self) -> FloatArray:
+        R = self.covariance * -self.tau * self.tau[:, None]
+        R.flat[:: len(R) + 1] += self.tau
+        return R
+
+    def _features(self, points: FloatArray) -> FloatArray:
+        return preference.features(points, self.prior.scale, self._scaled)
+
+    @cached_property
+    def _loadings(self) -> FloatArray:
+        """The matrix that turns a point's features into its c."""
+        first, second = np.eye(len(self.duels.arms))[self.duels.pairs.T]
+        parts = [self.duels.powers * self.prior.variance, self.prior.wiggle * (first - second)]
+        return np.concatenate(parts, axis=1)
+
+    @cached_property
+    def _coefficients(self) -> FloatArray:
+        coefficients = self._alpha() @ self._loadings
+        coefficients[: len(self.prior.mean)] += self.prior.mean
+        return coefficients
 
 
-def fit(arms: FloatArray, pairs: IndexArray, outcomes: FloatArray) -> Posterior:
-    centre, width = hyperprior(arms.shape[1])
-    logs, limit, step = centre, 0.5 * width, 0 * width
-    zeros = np.zeros(len(pairs))
-    posterior = Posterior(Prior.at(logs), arms, pairs, zeros, zeros)
-    posterior.refine(outcomes, C["lapse"])
-    for _ in range(C["iters"]):
-        posterior.refine(outcomes, C["lapse"])
+def fit(duels: Duels, outcomes: FloatArray) -> Posterior:
+    """Interleave sweeps of EP with steps towards the most probable hyperparameters.
+
+    It always starts from the prior, so the result depends on the answers alone.
+    """
+    centre, width = hyperprior(duels.arms.shape[1])
+    logs, limit, step = centre, width / 2, 0 * width
+    posterior = Posterior(Prior.at(logs), duels, 0 * outcomes, 0 * outcomes)
+    posterior.refine(outcomes)
+    for _ in range(_N_STEPS):
+        posterior.refine(outcomes)
+        # Newton's step for the hyperprior alone, capped by limits that halve on an overshoot.
         wanted = width**2 * posterior.evidence_gradient() - (logs - centre)
-        limit = np.where(wanted * step < 0, np.minimum(limit, np.abs(step)) / 2, limit * 1.1)
+        limit = np.where(wanted * step < 0, np.minimum(limit, np.abs(step)) / 2, 1.15 * limit)
         step = np.minimum(np.maximum(wanted, -limit), limit)
         logs = logs + step
-        posterior = Posterior(Prior.at(logs), arms, pairs, posterior.tau, posterior.nu)
-    for _ in range(2):
-        posterior.refine(outcomes, C["lapse"])
-    posterior.logs = logs
+        posterior = Posterior(Prior.at(logs), duels, posterior.tau, posterior.nu)
+    posterior.refine(outcomes)
+    posterior.refine(outcomes)
     return posterior

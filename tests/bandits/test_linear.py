@@ -72,7 +72,9 @@ def test_challengers_scatter_around_theta_with_covariance_kappa_squared_over_z()
     draws = np.array([sampler.ask()[0] for _ in range(20_000)])
     tangent = np.eye(3) - np.outer(paper.theta, paper.theta)
     assert_allclose(draws.mean(axis=0), paper.theta, atol=1e-4)
-    assert_allclose(np.cov(draws.T) / 0.005**2, tangent @ np.linalg.inv(paper.Z) @ tangent, atol=0.02)
+    assert_allclose(
+        np.cov(draws.T) / 0.005**2, tangent @ np.linalg.inv(paper.Z) @ tangent, atol=0.02
+    )
 
 
 @pytest.mark.parametrize("kind", [oa.DL2M, oa.LinearThompson])

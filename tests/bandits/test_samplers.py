@@ -36,7 +36,8 @@ def play(sampler, rounds):
 
 @every_domain
 def test_it_finds_the_optimum_and_stays_in_the_domain(kind, domain):
-    goal = domain._project(domain.to_unit(domain.center)[None] + 0.45 * np.eye(domain.k)[0])[0]
+    shifted = domain.to_unit(domain.center) + 0.45 * np.eye(1, domain.k)
+    goal = domain.to_unit(domain._from_unit(shifted)[0])
 
     def distance(weights):
         return np.linalg.norm(domain.to_unit(weights) - goal)
@@ -51,7 +52,9 @@ def test_it_finds_the_optimum_and_stays_in_the_domain(kind, domain):
 
 @given(
     domain=st.sampled_from(DOMAINS),
-    duels=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(-1, 1)), max_size=25),
+    duels=st.lists(
+        st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(-1, 1)), max_size=25
+    ),
 )
 def test_any_answers_about_a_few_arms_leave_it_working(kind, domain, duels):
     arms = domain._from_unit(np.random.default_rng(0).normal(0.5, 1, (4, domain.k)))
