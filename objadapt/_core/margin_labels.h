@@ -17,14 +17,16 @@ typedef struct {
 } TYPED(oa_ladders);
 
 /* Place the negatives of `count` rows from `top` on, and add their gradient. The pointers are at
- * the stripe's first label. `sums` gains each negative's height times its gradient. */
+ * the stripe's first label. `sums` gains each negative's height times its gradient.
+ *
+ * Several short loops beat one long one, whose chain of dependent loads would stall. */
 OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_ladders) *ladders,
                                     Py_ssize_t top, int count, const uint8_t *negative,
                                     const REAL *scores, REAL *OA_RESTRICT gradient,
                                     double *OA_RESTRICT sums) {
     REAL height[OA_TILE][OA_LANES], push[OA_TILE][OA_LANES], tile_sums[OA_LANES] = {0};
     int32_t cell[OA_TILE][OA_LANES];
-    TYPED(oa_rung) *found[OA_TILE][OA_LANES];
+    TYPED(oa_rung) *guess[OA_TILE][OA_LANES];
     const Py_ssize_t width = targets->width;
     const int32_t *grid = ladders->grid;
     TYPED(oa_rung) *rungs = ladders->rungs;
@@ -41,20 +43,15 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
             OA_PREFETCH_LINE(negative + (top + r + OA_TILE) * width);
             OA_PREFETCH_LINE(gradient + (top + r + OA_TILE) * width);
         }
-        FOR_LANES(j) {
-            const REAL u = height[r][j];
-            TYPED(oa_rung) *rung = found[r][j] = TYPED(oa_find_rung)(rungs, grid + cell[r][j], u);
-            push[r][j] = rung->slope * u - rung->offset;
-        }
+        FOR_LANES(j) guess[r][j] = TYPED(oa_guess_rung)(rungs, grid + cell[r][j], height[r][j]);
     }
-    /* Many virtual machines let no load pass a store whose address is still unknown. So the stores
-     * are kept apart from the search, and their addresses are read several at a time. */
     for (int r = 0; r < count; r++) {
         const double weight = targets->row_weight[top + r];
-        for (int j = 0; j < OA_LANES; j += 8) {
-            TYPED(oa_rung) *batch[8];
-            for (int k = 0; k < 8; k++) batch[k] = found[r][j + k];
-            for (int k = 0; k < 8; k++) TYPED(oa_place)(batch[k], height[r][j + k], weight);
+        FOR_LANES(j) {
+            const REAL u = height[r][j];
+            TYPED(oa_rung) *rung = TYPED(oa_find_rung)(rungs, grid + cell[r][j], u, guess[r][j]);
+            push[r][j] = rung->slope * u - rung->offset;
+            TYPED(oa_place)(rung, u, weight);
         }
     }
     for (int r = 0; r < count; r++) {

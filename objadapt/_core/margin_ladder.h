@@ -34,9 +34,10 @@ typedef struct {
 #define OA_GRID_SIZE(size) (OA_LAST_CELL(size) + 3)
 #endif
 
+OA_INLINE REAL TYPED(oa_hinge)(REAL x) { return x > 0 ? x : 0; }
+
 OA_INLINE REAL TYPED(oa_height)(REAL score, REAL lowest) {
-    REAL height = (score - lowest) + 1;
-    return height > 0 ? height : 0;
+    return TYPED(oa_hinge)((score - lowest) + 1);
 }
 
 /* Never decreases with the height, and stays on the grid even for NaN. */
@@ -96,11 +97,17 @@ OA_INLINE void TYPED(oa_ladder_build)(TYPED(oa_ladder) *ladder, TYPED(oa_positiv
     ladder->rungs[size] = (TYPED(oa_rung)){(REAL)INFINITY, (REAL)slope, (REAL)offset, 0, 0};
 }
 
-/* Return the rung of a negative. `cell` points into the ladder's grid. */
-OA_INLINE TYPED(oa_rung) *TYPED(oa_find_rung)(TYPED(oa_rung) *rungs, const int32_t *cell,
-                                              REAL height) {
+/* Return the rung of a negative, unless its cell holds several steps below it. One is too common,
+ * and too random, for a branch. `cell` points into the ladder's grid. */
+OA_INLINE TYPED(oa_rung) *TYPED(oa_guess_rung)(TYPED(oa_rung) *rungs, const int32_t *cell,
+                                               REAL height) {
     TYPED(oa_rung) *rung = rungs + cell[0];
-    rung += rung->ceiling < height; /* too common, and too random, for a branch */
+    return rung + (rung->ceiling < height);
+}
+
+/* Return the rung for certain, given that guess. */
+OA_INLINE TYPED(oa_rung) *TYPED(oa_find_rung)(TYPED(oa_rung) *rungs, const int32_t *cell,
+                                              REAL height, TYPED(oa_rung) *rung) {
     if (OA_RARELY(rung->ceiling < height))
         for (TYPED(oa_rung) *end = rungs + cell[1]; rung < end;) {
             TYPED(oa_rung) *middle = rung + (end - rung) / 2;

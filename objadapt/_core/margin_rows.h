@@ -93,7 +93,7 @@ OA_INLINE double TYPED(oa_labelwise_by_sweeps)(const TYPED(oa_row) *row, REAL c)
         if (bar >= row->best_rival) continue;
         REAL pull[OA_LANES] = {0};
         for (Py_ssize_t q = 0; q < width; q += OA_LANES) FOR_LANES(j) {
-            const REAL over = rivals[q + j] - bar, hinge = over > 0 ? over : 0;
+            const REAL hinge = TYPED(oa_hinge)(rivals[q + j] - bar);
             gradient[q + j] += c * hinge;
             pull[j] += hinge;
             squares[j] += hinge * hinge;
@@ -127,7 +127,8 @@ OA_INLINE double TYPED(oa_labelwise_by_ladder)(const TYPED(oa_row) *row, REAL c,
     for (Py_ssize_t q = 0; q < row->width; q++) {
         const REAL height = TYPED(oa_height)(row->rivals[q], ladder->lowest);
         const int32_t cell = TYPED(oa_cell)(height, ladder->scale, ladder->last_cell);
-        TYPED(oa_rung) *rung = TYPED(oa_find_rung)(ladder->rungs, ladder->grid + cell, height);
+        TYPED(oa_rung) *rung = TYPED(oa_guess_rung)(ladder->rungs, ladder->grid + cell, height);
+        rung = TYPED(oa_find_rung)(ladder->rungs, ladder->grid + cell, height, rung);
         TYPED(oa_place)(rung, height, 1);
         const REAL push = rung->slope * height - rung->offset;
         row->gradient[q] += push;
