@@ -69,7 +69,7 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """Return X as a finite float64 array or CSR array; record or compare its columns."""
     if is_sparse(X):
         check_sparse_structure("X", X)
-    elif isinstance(X, np.ma.MaskedArray):
+    elif isinstance(X, np.ma.MaskedArray | np.matrix):
         X = as_floats("X", X)
     X = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
@@ -92,6 +92,8 @@ def read_targets(y: Any) -> NDArray[Any]:
         ) from None
     if isinstance(y, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(y), np.nan, array.astype(object))
+    elif array.dtype.kind == "U" and isinstance(y, list | tuple) and (array == "nan").any():
+        array = np.array(y, object)  # NumPy has spelt out a missing class
     if array.ndim == 1:
         return array
     try:

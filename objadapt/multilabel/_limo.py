@@ -99,7 +99,8 @@ class LIMO(BaseRanker):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Raw features. Each is divided by its largest absolute value.
+            Raw features. Each is divided by its largest absolute value and none is centred, so
+            standardise first any that varies little around a large mean.
         y : array-like or sparse matrix of shape (n_samples, n_labels), or (n_samples,)
             One 0/1 column a label, or one class a row. NaN targets are left out.
         sample_weight : array-like of shape (n_samples,), optional

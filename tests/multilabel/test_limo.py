@@ -61,6 +61,7 @@ def test_the_papers_limo_row(data_dir, name):
         np.ndarray.tolist,
         np.asfortranarray,
         pd.DataFrame,
+        lambda a: sparse.csr_matrix(a).todense(),
         lambda a: pd.DataFrame(a).convert_dtypes(),
         lambda a: a.astype(np.int8),
         lambda a: a.astype(np.float32),
@@ -169,6 +170,11 @@ def test_missing_classes_are_left_out(dtype):
     assert [float(c) for c in model.classes_] == [2, 5]
     assert_array_equal(model.decision_function(X), clean.decision_function(X))
     assert model.score(X, y) == clean.score(X[10:], Y[10:, 0])
+
+
+def test_nan_in_a_list_of_names_is_no_class():
+    X, _ = problem(n=60)
+    assert fitted(X, ["a", np.nan, "b"] * 20).classes_.tolist() == ["a", "b"]
 
 
 def test_a_column_of_classes_warns():
