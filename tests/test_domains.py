@@ -62,7 +62,7 @@ def test_centres():
     assert_allclose(oa.Sphere(4).center, 0.5)
     assert_allclose(oa.Simplex(4).center, 0.25)
     assert_array_equal(oa.ShiftedBall(2, 3).center, [3, 3])
-    assert_allclose(oa.Box({"a": (1, 100), "b": (1, 100)}, log=["a"]).center, [10, 50.5])
+    assert_array_equal(oa.Box({"a": (0.01, 100), "b": (1, 100)}, log=["a"]).center, [1, 50.5])
 
 
 def test_samples_are_uniform():

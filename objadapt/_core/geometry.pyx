@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport fabs, log10, pow, sqrt
 
 from .dense cimport rescale
 from .simd cimport dot
@@ -58,8 +58,9 @@ cdef class Geometry:
         self.shape, self.k = shape, len(low)
         self.n = self.k + (shape == BALL or shape == BOX)
         self.low, self.high, self.logged = low, high, logged.view(np.uint8)
-        origin = np.log(low, out=low.copy(), where=logged)
-        self.origin, self.span = origin, np.log(high, out=high.copy(), where=logged) - origin
+        # Base 10 keeps round numbers round, such as the centre of a range from 0.01 to 100.
+        origin = np.log10(low, out=low.copy(), where=logged)
+        self.origin, self.span = origin, np.log10(high, out=high.copy(), where=logged) - origin
         signs = np.full(self.n, shape == POSITIVE_SPHERE or shape == SIMPLEX, dtype=np.uint8)
         signs[self.k:] = 1
         self.signed_ = signs
@@ -80,7 +81,7 @@ cdef class Geometry:
         for i in range(self.k):
             z[i] = w[i]
             if self.n > self.k:
-                z[i] = ((log(w[i]) if self.logged[i] else w[i]) - self.origin[i]) / self.span[i]
+                z[i] = ((log10(w[i]) if self.logged[i] else w[i]) - self.origin[i]) / self.span[i]
 
     cdef void weights_of(self, const double* z, double* w) noexcept nogil:
         cdef Py_ssize_t i
@@ -94,7 +95,7 @@ cdef class Geometry:
                     value = self.high[i]
                 else:
                     value = self.origin[i] + value * self.span[i]
-                    value = exp(value) if self.logged[i] else value
+                    value = pow(10, value) if self.logged[i] else value
             w[i] = min(max(value, self.low[i]), self.high[i])
 
     cdef void project(self, double* z) noexcept nogil:

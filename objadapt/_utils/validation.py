@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+import sys
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -18,7 +19,8 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 def is_sparse(value: object) -> bool:
     """Tell whether `value` is a SciPy sparse container, without importing SciPy."""
-    return any(base.__module__.startswith("scipy.sparse") for base in type(value).__mro__)
+    sparse = sys.modules.get("scipy.sparse")
+    return type(value) is not np.ndarray and sparse is not None and sparse.issparse(value)
 
 
 def as_floats(
@@ -35,7 +37,8 @@ def as_floats(
             array = np.where(np.asarray(value.isna()), np.nan, array)
         if value is None or array.dtype.kind not in "biufO":
             raise TypeError("got None" if value is None else f"got values of type {array.dtype}")
-        array = np.require(array, np.float64, ["C", "A"])
+        array = np.asarray(array, np.float64, order="C")
+        array = array if array.flags.aligned else array.copy()
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must be a rectangular array of real numbers: {error}") from None

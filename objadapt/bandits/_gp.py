@@ -10,7 +10,7 @@ from objadapt._core.acquisition import Gain
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import HistorySampler
-from objadapt.bandits._gp_model import Duels, Posterior, fit
+from objadapt.bandits._gp_model import Duels, Posterior, extend, fit
 
 _N_DRAWS, _N_CLIMBS, _N_STEPS = 48, 6, 20
 
@@ -60,7 +60,7 @@ class PreferenceGP(HistorySampler):
         opponent = self.domain.checked(opponent, "opponent")
         avoid = self._checked_arms("pending and failed", [*pending, *failed])
         posterior = self._posterior()
-        others = self._coordinates(np.vstack([opponent, avoid]))
+        others = self._coordinates(np.concatenate([opponent[None], avoid]))
 
         # Suppose that open duels end as expected, and that failed arms lose clearly.
         gaps = posterior.values(others)
@@ -98,18 +98,28 @@ class PreferenceGP(HistorySampler):
         return radius
 
     def _posterior(self) -> Posterior:
-        if self._fitted is None or self._fitted[0] != len(self.duels):
-            duels = self.duels or [(self.start, self.start, 0)]  # which says nothing
-            index: dict[bytes, int] = {}
-            pairs = [[index.setdefault(w.tobytes(), len(index)) for w in d[:2]] for d in duels]
-            arms = self._coordinates(np.frombuffer(b"".join(index)).reshape(len(index), -1))
-            outcomes = np.array([outcome for _, _, outcome in duels], dtype=np.float64)
-            self._fitted = len(self.duels), fit(Duels(arms, np.array(pairs, np.intp)), outcomes)
-        return self._fitted[1]
+        """Return the model of all the answers: a function of them alone, however it is cached."""
+        n = len(self.duels)
+        if self._latest is None or self._latest[0] != n:
+            # The hyperparameters move slowly, so they may lag by up to an eighth of the answers.
+            anchor = n - n % 2 ** max(n.bit_length() - 4, 0)
+            if self._anchor is None or self._anchor[0] != anchor:
+                self._anchor = anchor, fit(*self._observations(anchor))
+            posterior = self._anchor[1]
+            self._latest = n, extend(posterior, *self._observations(n)) if n > anchor else posterior
+        return self._latest[1]
+
+    def _observations(self, n: int) -> tuple[Duels, FloatArray]:
+        duels = self.duels[:n] or [(self.start, self.start, 0)]  # which says nothing
+        index: dict[bytes, int] = {}
+        sides = [index.setdefault(w.tobytes(), len(index)) for a, b, _ in duels for w in (a, b)]
+        arms = self._coordinates(np.frombuffer(b"".join(index)).reshape(len(index), -1))
+        outcomes = np.array([outcome for _, _, outcome in duels], dtype=np.float64)
+        return Duels(arms, np.array(sides, np.intp).reshape(-1, 2)), outcomes
 
     def _coordinates(self, weights: FloatArray) -> FloatArray:
         """Measure from the start, in standard deviations of a uniform draw from the domain."""
-        return (self.domain.to_unit(weights) - self._origin) / self._spread
+        return (self.domain._geometry.to_unit(weights) - self._origin) / self._spread
 
     def _reset(self) -> None:
         super()._reset()
@@ -119,10 +129,11 @@ class PreferenceGP(HistorySampler):
         draws = self.domain.to_unit(self.domain.sample(np.random.default_rng(0), 256))
         self._origin = self.domain.to_unit(self.start)
         self._spread = float(np.sqrt(draws.var(axis=0).mean()))
-        self._fitted: tuple[int, Posterior] | None = None
+        self._anchor: tuple[int, Posterior] | None = None
+        self._latest: tuple[int, Posterior] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_origin", "_spread", "_fitted")
+        derived = ("_origin", "_spread", "_anchor", "_latest")
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

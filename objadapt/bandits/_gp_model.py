@@ -163,3 +163,13 @@ def fit(duels: Duels, outcomes: FloatArray) -> Posterior:
     posterior.refine(outcomes)
     posterior.refine(outcomes)
     return posterior
+
+
+def extend(earlier: Posterior, duels: Duels, outcomes: FloatArray) -> Posterior:
+    """Fit `duels`, which begin with those of `earlier`, at its hyperparameters."""
+    blank = np.zeros(len(outcomes) - len(earlier.tau))
+    tau, nu = np.concatenate([earlier.tau, blank]), np.concatenate([earlier.nu, blank])
+    posterior = Posterior(earlier.prior, duels, tau, nu)
+    for _ in range(3):
+        posterior.refine(outcomes)
+    return posterior

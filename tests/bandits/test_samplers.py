@@ -84,7 +84,7 @@ def test_a_copy_goes_on_as_the_original_does(kind, duplicate):
 def test_a_challenger_depends_on_the_answers_and_the_generator_alone(kind):
     sampler = kind(DOMAINS[-1], random_state=0)
     replayed = sampler.fresh()
-    for outcome in (1, -1, 0, 1, -1):
+    for outcome in (1, -1, 0, 1, -1) * 7:
         a, b = sampler.ask()
         sampler.tell(a, b, outcome)
         replayed.tell(a, b, outcome)
