@@ -1,8 +1,12 @@
 """Related tasks learned together: Rosasco's multi-task regularisation."""
 
+from objadapt.multitask._classifier import MultiTaskClassifier
+from objadapt.multitask._completion import MatrixCompletion
 from objadapt.multitask._couplings import Clusters, Graph, Isotropic, Learned, Mixture
 from objadapt.multitask._cv import MultiTaskKernelRidgeCV, MultiTaskRidgeCV
+from objadapt.multitask._regressor import MultiTaskRegressor
 from objadapt.multitask._ridge import MultiTaskKernelRidge, MultiTaskRidge
+from objadapt.multitask._spectral import MultiTaskSpectral
 from objadapt.multitask._stats import TaskStats
 
 __all__ = [
@@ -10,10 +14,14 @@ __all__ = [
     "Graph",
     "Isotropic",
     "Learned",
+    "MatrixCompletion",
     "Mixture",
+    "MultiTaskClassifier",
     "MultiTaskKernelRidge",
     "MultiTaskKernelRidgeCV",
+    "MultiTaskRegressor",
     "MultiTaskRidge",
     "MultiTaskRidgeCV",
+    "MultiTaskSpectral",
     "TaskStats",
 ]

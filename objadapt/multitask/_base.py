@@ -49,6 +49,21 @@ def has_mixture(model: Any) -> bool:
     return isinstance(model.coupling, Mixture)
 
 
+def mixture_domain(mixture: Mixture) -> Box:
+    """Return the range of a mixture's weights."""
+    return Box([(1e-3, 1e3)] * len(mixture._parts()), log=True)
+
+
+def cosines(coef: FloatArray, lowered: FloatArray) -> FloatArray:
+    """Return the cosines of functions less their mean; ``coef @ lowered.T`` are their products."""
+    products = (coef - coef.mean(axis=0)) @ (lowered - lowered.mean(axis=0)).T
+    squares = products.diagonal()
+    norms = np.sqrt(np.where(squares > 1e-22 * abs(np.vdot(coef, lowered)), squares, 0))
+    result = divide((products + products.T) / 2, np.outer(norms, norms)).clip(-1, 1)
+    np.fill_diagonal(result, 1)
+    return result
+
+
 class MultiTaskModel(BaseEstimator):
     """A linear or kernel function for each task.
 
@@ -92,15 +107,21 @@ class MultiTaskModel(BaseEstimator):
     def _named_tasks(self) -> Ids:
         return as_coupling(self.coupling)._named_tasks()
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, task: Any) -> Observed:
-        """Check the options and the data, forget the last fit, and apply the kernel."""
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, task: Any, columns: Ids | None = None
+    ) -> Observed:
+        """Check the options and the data, forget the last fit, and apply the kernel.
+
+        `columns` are ids for the columns of `y`, in place of its own.
+        """
         self._check_options()
         observed = read_training_data(X, y, sample_weight, task, self.task_column)
         self._begin(observed.layout)
         data = replace(observed.data, n_jobs=self.n_jobs)
         if self.kernel is not None:
             data = replace(data, X=self._training_kernel(data.X), is_kernel=True)
-        return replace(observed, data=data).with_tasks(self._named_tasks())
+        tasks = observed.tasks if columns is None else columns
+        return Observed(data, tasks, observed.layout).with_tasks(self._named_tasks())
 
     def _begin(self, layout: Layout) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -163,20 +184,13 @@ class MultiTaskModel(BaseEstimator):
         """
         check_is_fitted(self)
         if hasattr(self, "coef_"):
-            coef = lowered = self.coef_
-        else:
-            coef, lowered = self.dual_coef_, self.dual_coef_ @ self._kernel_rows(self.X_fit_)
-        products = (coef - coef.mean(axis=0)) @ (lowered - lowered.mean(axis=0)).T
-        squares = products.diagonal()
-        norms = np.sqrt(np.where(squares > 1e-22 * abs(np.vdot(coef, lowered)), squares, 0))
-        cosines = divide((products + products.T) / 2, np.outer(norms, norms)).clip(-1, 1)
-        np.fill_diagonal(cosines, 1)
-        return cosines
+            return cosines(self.coef_, self.coef_)
+        return cosines(self.dual_coef_, self.dual_coef_ @ self._kernel_rows(self.X_fit_))
 
     @available_if(has_mixture)
     def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
         """Return where `ObjectiveSearch` looks for the weights of a `Mixture`: 1e-3 to 1e3 each."""
-        return Box([(1e-3, 1e3)] * len(self.coupling._parts()), log=True)
+        return mixture_domain(self.coupling)
 
     def _scores(self, X: Any, task: Any) -> FloatArray:
         """Return one value a row if the rows have ids, and otherwise one for each column of Y."""

@@ -1,6 +1,7 @@
 """The couplings that users name. Each turns into a `Penalty` once the tasks are known."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -135,7 +136,7 @@ class Learned(Coupling):
         non-linear kernel a free mean would interpolate the data, so there it costs alpha |m|².
     tol : float, default=1e-7
         Stop when a round changes the inverse of A by less than this share.
-    max_iter : int, default=500
+    max_iter : int, default=1000
         The most rounds of the alternation.
     """
 
@@ -148,7 +149,7 @@ class Learned(Coupling):
         shared_mean: bool = True,
         *,
         tol: float = 1e-7,
-        max_iter: int = 500,
+        max_iter: int = 1000,
     ) -> None:
         self.gamma = gamma
         self.power = power
@@ -196,11 +197,7 @@ class Mixture(Coupling):
         return [as_coupling(part) for part in self.couplings]
 
     def _named_tasks(self) -> Ids:
-        named = _NO_IDS
-        for part in self._parts():
-            ids = part._named_tasks()
-            named = _ids.joined(named, ids[_ids.locate(named, ids) < 0])
-        return named
+        return reduce(_ids.extended, (part._named_tasks() for part in self._parts()))
 
     def _penalty(self, tasks: Ids) -> Penalty:
         parts = [part._penalty(tasks) for part in self._parts()]

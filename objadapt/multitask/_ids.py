@@ -39,13 +39,18 @@ def _narrowed(name: str, ids: Ids) -> Ids:
     if all(issubclass(kind, str) for kind in kinds):
         return np.array(labels, str)
     for row, label in enumerate(labels):
-        if label is None or type(label).__name__ == "NAType" or np.any(label != label):
+        if is_missing(label):
             raise _missing(name, row)
         if isinstance(label, list | np.ndarray | dict | set):
             raise ValueError(f"{name} must hold one id for each row; row {row} has {label!r}")
     if all(hasattr(kind, "to_datetime64") for kind in kinds) and labels[0].tzinfo is None:
         return np.array([label.to_datetime64() for label in labels])
     return ids
+
+
+def is_missing(label: Any) -> bool:
+    """Tell None, NaN and pandas' missing values from a label."""
+    return label is None or type(label).__name__ == "NAType" or bool(np.any(label != label))
 
 
 def _missing(name: str, row: int) -> ValueError:
@@ -86,6 +91,12 @@ def joined(first: Ids, second: Ids) -> Ids:
     if _family(first) == _family(second):
         return np.concatenate([first, second])
     return np.concatenate([first.astype(object), second.astype(object)])
+
+
+def extended(tasks: Ids, named: Ids) -> Ids:
+    """Return `tasks`, and then those of `named` that it lacks, sorted."""
+    new = named[locate(tasks, named) < 0]
+    return joined(tasks, encode(new)[0]) if len(new) else tasks
 
 
 def locate(tasks: Ids, ids: Ids) -> IndexArray:

@@ -81,12 +81,8 @@ class Observed:
 
 def all_tasks(tasks: Ids, named: Ids, layout: Layout) -> Ids:
     """Return `tasks` with `named`: sorted, except that the columns of a Y stay first, in order."""
-    new = named[_ids.locate(tasks, named) < 0]
-    if not len(new):
-        return tasks
-    if layout.n_outputs is None:
-        return _ids.encode(_ids.joined(tasks, new))[0]
-    return _ids.joined(tasks, _ids.encode(new)[0])
+    tasks = _ids.extended(tasks, named)
+    return _ids.encode(tasks)[0] if layout.n_outputs is None and len(named) else tasks
 
 
 def is_dask(value: Any) -> bool:
@@ -119,7 +115,7 @@ def read_training_data(
         data = Entries.from_rows(features, Y, weight, codes, len(tasks))
     else:
         Y = Y[:, None] if layout.flat else Y
-        tasks, layout = _column_ids(y, Y.shape[1]), replace(layout, n_outputs=Y.shape[1])
+        tasks, layout = column_ids(y, Y.shape[1]), replace(layout, n_outputs=Y.shape[1])
         data = _from_table(features, Y, weight)
     if not chunk and not data.task_weights.any():
         raise no_observations()
@@ -177,12 +173,13 @@ def _names(X: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def _column_ids(y: Any, n_columns: int) -> Ids:
-    if not hasattr(y, "columns"):
+def column_ids(table: Any, n_columns: int, name: str = "y") -> Ids:
+    """Return the task ids of a table's columns: their names, or else their numbers."""
+    if not hasattr(table, "columns"):
         return np.arange(n_columns)
-    ids = _ids.as_ids("y.columns", list(y.columns))
+    ids = _ids.as_ids(f"{name}.columns", list(table.columns))
     if len(_ids.encode(ids)[0]) < n_columns:
-        raise ValueError("y has two columns of the same name; rename one, since they are task ids")
+        raise ValueError(f"{name} has two columns of one name; rename one, since they are task ids")
     return ids
 
 

@@ -33,7 +33,8 @@ class Problem:
     """Observations made ready for any coupling and alpha.
 
     The systems know a free intercept or none. A coupled one is made here, from a feature of ones.
-    `offset` replaces the pooled mean that it starts from, and `mean_penalty` is `learn_coupling`'s.
+    It starts from the pooled mean, which is taken off y, or else from an `offset` that the system
+    adds to its scores. `mean_penalty` is `learn_coupling`'s.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Problem:
         self._coupled, self._mirror = fit_intercept == "coupled", None
         if self._coupled:
             self._offset = source.pooled_y() if offset is None else offset
-            source = source.with_constant(self._offset)
+            source = source.with_constant(self._offset if offset is None else 0.0)
         if task_weight == "mean":
             source = source.mean_weighted()
         if isinstance(source, Moments) and fit_intercept is not True:

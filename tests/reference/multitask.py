@@ -119,3 +119,46 @@ def rbf_features(X, gamma):
 def all_predictions(model, X):
     """Return every task's predictions at every row."""
     return np.column_stack([model.predict(X, task=np.full(X.shape[0], t)) for t in model.tasks_])
+
+
+def convex_form(case, W, alpha, coupling, *, centre=True, mean_penalty=0.0, n_steps=1500):
+    """Return the learned objective at W, its least value, and the minimiser.
+
+    With A eliminated, the penalty is c Σ s^q over W's singular values. ADMM alternates the exact
+    proximal steps of that and of the squared error, and shares nothing with the library's method.
+    """
+    p, (n_tasks, d), omega = coupling.power, W.shape, case.omega()
+    q, c = 2 * p / (p + 1), (p + 1) * (alpha / p) ** (p / (p + 1)) * coupling.gamma ** (1 / (p + 1))
+    share, Y = omega / omega.sum(axis=0) * centre, np.nan_to_num(case.Y)
+    X, Y = case.X - (share.T @ case.X)[:, None], Y - (share * Y).sum(axis=0)
+    G, b = np.einsum("it,tij,tik->tjk", omega, X, X), np.einsum("it,tij,it->tj", omega, X, Y)
+    mean_cost = alpha * mean_penalty
+
+    def parts(V):
+        mean = V.mean(axis=0) * coupling.shared_mean
+        return mean, *np.linalg.svd(V - mean, full_matrices=False)
+
+    def value(V):
+        mean, _, s, _ = parts(V)
+        error = np.sum(omega * (np.einsum("tij,tj->it", X, V) - Y) ** 2)
+        return error + c * np.sum(s**q) + mean_cost * mean @ mean
+
+    rho, V, dual = 2.0, np.zeros(W.shape), np.zeros(W.shape)
+    inverse, grid = np.linalg.inv(G + rho * np.eye(d)), np.logspace(-40, 4, 2000)
+    for _ in range(n_steps):
+        fitted = np.einsum("tjk,tk->tj", inverse, b + rho * (V - dual))
+        mean, left, s, right = parts(fitted + dual)
+        k = c * q / (2 * rho)
+        if p == 1:
+            x = np.maximum(s - k, 0)
+        else:  # solve x + k x^(q-1) = s: from a table, then by Newton steps
+            x = np.interp(s, grid + k * grid ** (q - 1), grid)
+            for _ in range(3):
+                x = np.maximum(
+                    x - (x + k * x ** (q - 1) - s) / (1 + k * (q - 1) * x ** (q - 2)), 1e-40
+                )
+        V, before = left * x @ right + mean / (1 + mean_cost / (rho * n_tasks)), V
+        dual += fitted - V
+        if max(np.abs(fitted - V).max(), np.abs(V - before).max()) < 1e-9:
+            return value(W), value(V), V
+    raise AssertionError("the reference did not converge")

@@ -35,10 +35,10 @@ class Step(NamedTuple, Generic[_Fit]):
 
 
 class _Round(NamedTuple, Generic[_Fit]):
-    fit: _Fit
+    step: Step[_Fit]
     objective: float
-    root: FloatArray  # M^(1/(p+1)), which is κ A⁻¹ for the next round
-    eigen: tuple[FloatArray, FloatArray]  # of the root
+    roots: FloatArray  # the eigenvalues of M^(1/(p+1)), which is κ A⁻¹ for the next round
+    vectors: FloatArray
     eps: float
 
 
@@ -63,43 +63,63 @@ def alternate(
     """Return the last fit, the best A for it, and the objective after each round.
 
     A round is taken from Anderson's extrapolation of the earlier ones if that lowers the objective,
-    and is otherwise plain. So the objective never rises.
+    and is otherwise plain. Since ε only ever falls, the objective never rises.
     """
     k, exponent = kappa(unknown, alpha), 1 / (unknown.power + 1)
     least_eps = max(SMOOTHING**2 * np.trace(first.gram), 1e-200)
 
-    def a_step(step: Step[_Fit], eps: float) -> _Round[_Fit]:
+    def a_step(step: Step[_Fit], eps: float, smoothing: float) -> _Round[_Fit]:
         values, vectors = linalg.eigh(step.gram, driver="evd")
         values[values < SMOOTHING / 100 * values[-1]] = 0
-        eps = max(min(eps, SMOOTHING * values[-1]), least_eps)
+        eps = max(min(eps, smoothing * values[-1]), least_eps)
         roots = (values + eps) ** exponent
-        objective = step.loss + eliminated_penalty(unknown, alpha, roots)
-        return _Round(step.fit, objective, (vectors * roots) @ vectors.T, (roots, vectors), eps)
+        return _Round(
+            step, step.loss + eliminated_penalty(unknown, alpha, roots), roots, vectors, eps
+        )
 
-    def matrix(roots: FloatArray, vectors: FloatArray) -> LowRank:
-        return LowRank(vectors, k / roots, 0.0)
-
-    now, mixer = a_step(first, np.inf), _Anderson()
-    curve = [now.objective]
+    curve, step, eps = [], first, np.inf
+    rounds = iter(range(unknown.max_iter))
     with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
-        for _ in range(unknown.max_iter):
-            guess = mixer.extrapolated(now.eigen)
-            roots, vectors = guess or now.eigen
-            new = a_step(w_step(matrix(roots, vectors), now.fit), now.eps)
-            bar.update()
-            if not new.objective < now.objective:
-                if guess is None:  # a plain round cannot rise but by rounding
+        for smoothing, tol in _stages(unknown):
+            now, mixer = a_step(step, eps, smoothing), _Anderson()
+            curve[-1:] = [min([now.objective, *curve[-1:]])]
+            for _ in rounds:
+                guess = mixer.extrapolated(now.roots, now.vectors)
+                roots, vectors = guess or (now.roots, now.vectors)
+                new = a_step(
+                    w_step(LowRank(vectors, k / roots, 0.0), now.step.fit), now.eps, smoothing
+                )
+                bar.update()
+                if not new.objective < curve[-1]:
+                    if guess is None:  # a plain round cannot rise but by rounding
+                        break
+                    mixer = _Anderson()
+                    continue
+                now = new
+                curve.append(now.objective)
+                if (
+                    mixer.record(
+                        vectors * roots @ vectors.T, now.vectors * now.roots @ now.vectors.T
+                    )
+                    <= tol
+                ):
                     break
-                mixer = _Anderson()
-                continue
-            now, tried = new, (vectors * roots) @ vectors.T
-            curve.append(now.objective)
-            if np.linalg.norm(now.root - tried) <= unknown.tol * np.linalg.norm(tried):
+            else:
+                warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
                 break
-            mixer.record(tried, now.root)
-        else:
-            warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
-    return now.fit, matrix(*now.eigen), curve
+            step, eps = now.step, now.eps
+    return now.step.fit, LowRank(now.vectors, k / now.roots, 0.0), curve
+
+
+def _stages(unknown: Unknown) -> list[tuple[float, float]]:
+    """Return each stage's ε, as a share of M's largest eigenvalue, and its tolerance.
+
+    Near the trace norm, singular values fall to 0, and with a tiny ε the others' directions would
+    then be stuck. So ε is lowered step by step there.
+    """
+    shares = 10.0 ** -np.arange(2, 13, 2) if unknown.power < 2 else []
+    stages = [(share, max(1e-3 * share**0.5, unknown.tol)) for share in shares]
+    return [*stages, (SMOOTHING, unknown.tol)]
 
 
 class _Anderson:
@@ -109,12 +129,14 @@ class _Anderson:
         self._outputs: list[FloatArray] = []
         self._changes: list[FloatArray] = []
 
-    def record(self, given: FloatArray, returned: FloatArray) -> None:
+    def record(self, given: FloatArray, returned: FloatArray) -> float:
+        """Note one value of the map, and return the relative change that it made."""
         self._outputs = [*self._outputs[-_MEMORY:], returned]
         self._changes = [*self._changes[-_MEMORY:], (returned - given).ravel()]
+        return float(np.linalg.norm(self._changes[-1]) / np.linalg.norm(given))
 
     def extrapolated(
-        self, last: tuple[FloatArray, FloatArray]
+        self, last_values: FloatArray, last_vectors: FloatArray
     ) -> tuple[FloatArray, FloatArray] | None:
         """Return the eigenvalues and eigenvectors of the guess, if there is one yet."""
         if len(self._outputs) < 2:
@@ -124,7 +146,7 @@ class _Anderson:
         guess = self._outputs[-1] - np.tensordot(mix, np.diff(self._outputs, axis=0), 1)
         values, vectors = linalg.eigh(guess, driver="evd")
         # A direction that is shut too far takes many rounds to open again.
-        before = np.square(vectors.T @ last[1]) @ last[0]
+        before = np.square(vectors.T @ last_vectors) @ last_values
         return np.maximum(values, before / 10), vectors
 
 
@@ -163,11 +185,16 @@ def learn_coupling(
 
     first = measured(start or system.solve(fixed, alpha))
     solution, matrix, curve = alternate(w_step, first, unknown, alpha, verbose)
-    if on_features:  # A has D's eigenvalues, on the other singular vectors of W
+    if on_features:
         vectors = linalg.svd(basis.project(solution.coef), full_matrices=False)[0]
-        eps = SMOOTHING ** (-1 / (unknown.power + 1)) * matrix.values[-1]
-        matrix = LowRank(vectors, matrix.values[::-1].copy(), max(eps, matrix.values[0]))
+        matrix = other_side(matrix, vectors, unknown)
     return solution, basis.embed(matrix), curve
+
+
+def other_side(D: LowRank, vectors: FloatArray, unknown: Unknown) -> LowRank:
+    """Return A, which has D's eigenvalues on W's other singular `vectors` (the leading first)."""
+    at_zero = SMOOTHING ** (-1 / (unknown.power + 1)) * D.values[-1]
+    return LowRank(vectors, D.values[::-1].copy(), max(at_zero, D.values[0]))
 
 
 class _TaskBasis:

@@ -1,0 +1,185 @@
+"""Fill in a partly observed matrix, with its columns as tasks."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from objadapt._utils.state import storable
+from objadapt._utils.validation import FloatArray, all_or_nothing, check_count, check_real
+from objadapt.domains import Box
+from objadapt.multitask import _ids
+from objadapt.multitask._base import cosines, has_mixture, mixture_domain
+from objadapt.multitask._couplings import as_coupling
+from objadapt.multitask._inputs import column_ids, computed, read_features
+from objadapt.multitask._penalties import Penalty, Unknown
+from objadapt.multitask._solvers import completion
+
+# Up to this many columns a learned A is free by default; beyond, it has this rank.
+_FULL_COLUMNS = 300
+_DEFAULT_RANK = 40
+_CHUNK_VALUES = 1 << 20
+
+
+@storable("MatrixCompletion")
+class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Matrix completion: multi-task regression with X = I and one task a column.
+
+    It takes off a bias for each row and column, and then minimises Σ (W - Y)² + alpha Tr(W A Wᵀ)
+    over the observed entries. `fit` makes no dense copy of sparse input.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The weight of the penalty, above 0. Noisy data wants more.
+    coupling : "learned", a coupling object or a matrix, default="learned"
+        How the columns are related, as in `MultiTaskRidge`. With a diagonal A only the biases
+        remain. The row biases are the shared mean, so `Learned`'s `shared_mean` has no effect.
+    fit_intercept : bool, default=True
+        Whether to fit the biases. They are shrunk by as much as the data suggests.
+    rank : int, optional
+        A learned A has this many eigenvalues of their own, and the others are equal. None leaves A
+        free for up to 300 columns, and is 40 beyond that, so that no T x T matrix is formed.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    intercept_ : ndarray of shape (T,)
+        Each column's level.
+    tasks_ : ndarray of shape (T,)
+        The columns' names or numbers.
+    coupling_ : ndarray of shape (T, T)
+        The matrix A.
+    loss_curve_ : ndarray
+        With a learned coupling, the objective after each round.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        coupling: Any = "learned",
+        fit_intercept: bool = True,
+        rank: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.coupling = coupling
+        self.fit_intercept = fit_intercept
+        self.rank = rank
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the biases and the coupling.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, T)
+            NaN is not observed. Nor is an entry that a sparse matrix does not store; a stored 0 is
+            data.
+        y : None
+            Ignored.
+        """
+        self._alpha = check_real("alpha", self.alpha, low=0, strict=True)
+        rank = None if self.rank is None else check_count("rank", self.rank)
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise TypeError(f"fit_intercept must be a bool; got {self.fit_intercept!r}")
+        X, coupling = computed(X), as_coupling(self.coupling)
+        Y = self._read(X, reset=True)
+        if not Y.nnz:
+            raise ValueError("X has no observed value; each is NaN, or not stored")
+        self.tasks_ = _ids.extended(column_ids(X, Y.shape[1], "X"), coupling._named_tasks())
+        penalty = coupling._penalty(self.tasks_)
+        no_biases = completion.Biases(np.zeros(Y.shape[1]), np.inf)
+        self._biases = completion.fit_biases(Y) if self.fit_intercept else no_biases
+        self.intercept_, self._power = self._biases.columns, 0.0
+        vars(self).pop("loss_curve_", None)
+        if isinstance(penalty, Unknown):
+            self._power = penalty.power
+            penalty = self._learn(self._biases.removed(Y)[0], penalty, rank)
+        self._penalty = penalty
+        return self
+
+    def _learn(self, Y: Any, unknown: Unknown, rank: int | None) -> Penalty:
+        T = Y.shape[1]
+        rank = rank or (T if T <= _FULL_COLUMNS else _DEFAULT_RANK)
+        if rank >= T - 1:
+            penalty, curve = completion.learn_in_full(Y, unknown, self._alpha, self.verbose)
+        else:
+            penalty, curve = completion.learn_with_rank(Y, unknown, self._alpha, rank, self.verbose)
+        self.loss_curve_ = np.array(curve)
+        return penalty
+
+    def transform(self, X: Any) -> FloatArray:
+        """Return `X` with its missing entries filled in. Its rows may be new.
+
+        Each row is completed on its own, so a large matrix can be passed a few rows at a time.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, T)
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, T)
+            Observed entries keep their values.
+        """
+        check_is_fitted(self)
+        Y = self._read(computed(X), reset=False)
+        (n, T), B = Y.shape, completion.covariance(self._penalty)
+        residual, levels = self._biases.removed(Y)
+        C = completion.solve_rows(residual, B, self._alpha)
+        C = sparse.csr_array((C.data, C.indices, C.indptr), shape=(n, B.n_tasks))
+        filled, step = np.add.outer(levels, self.intercept_), _CHUNK_VALUES // B.n_tasks + 1
+        for first in range(0, n, step):
+            rows = slice(first, first + step)
+            filled[rows] += B.apply(C[rows].toarray().T)[:T].T
+        filled[np.repeat(np.arange(n), np.diff(Y.indptr)), Y.indices] = Y.data
+        return filled
+
+    def _read(self, X: Any, *, reset: bool) -> Any:
+        """Return the observed entries as a CSR array."""
+        if hasattr(X, "columns"):  # first, since the names say more about what is wrong
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        Y = read_features(X, allow_nan=True)
+        if not hasattr(X, "columns"):
+            validate_data(self, Y, skip_check_array=True, reset=reset)
+        if sparse.issparse(Y):
+            seen = ~np.isnan(Y.data)
+            ends = np.concatenate([[0], np.cumsum(seen)])[Y.indptr]
+            return sparse.csr_array((Y.data[seen], Y.indices[seen], ends), shape=Y.shape)
+        seen = ~np.isnan(Y)
+        ends = np.concatenate([[0], np.cumsum(seen.sum(axis=1))])
+        return sparse.csr_array((Y[seen], seen.nonzero()[1], ends), shape=Y.shape)
+
+    @property
+    def coupling_(self) -> FloatArray:
+        """The T x T penalty matrix A, built on access. Alike columns have negative entries."""
+        check_is_fitted(self)
+        return self._penalty.dense()
+
+    def task_similarity(self) -> FloatArray:
+        """Return the T x T cosines between the columns, without their biases and their mean.
+
+        They are those of the completed columns if A was learned, and else those that A expects.
+        """
+        check_is_fitted(self)
+        values, vectors = np.linalg.eigh(completion.covariance(self._penalty).dense())
+        columns = vectors * (values.clip(min=0) / values[-1]) ** ((self._power + 1) / 2)
+        return cosines(columns, columns)
+
+    @available_if(has_mixture)
+    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
+        """Return where to look for the weights of a `Mixture`: 1e-3 to 1e3 each."""
+        return mixture_domain(self.coupling)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,93 @@
+"""The absolute, quantile and Huber losses, by an interior-point method on their box-constrained dual.
+
+Each is max (u r - κu²/2) over low ≤ u ≤ high, with r = y - f. At the optimum alpha W A = Xᵀ(ω u) and
+r = κu + a - b, where the multipliers a and b vanish unless u is at `high` or at `low`. A Newton step
+on these conditions is a weighted ridge fit, so every coupling, kernel and intercept is served.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from objadapt._utils.validation import FloatArray
+from objadapt.losses import Absolute, Huber, PointwiseLoss, Quantile
+from objadapt.multitask._data import Solution
+from objadapt.multitask._solvers.smooth import Objective, Outcome
+
+
+class DualBox(NamedTuple):
+    """The dual form of a loss."""
+
+    low: float
+    high: float
+    kappa: float
+
+
+def dual_box(loss: PointwiseLoss) -> DualBox | None:
+    """Return the dual form of `loss`, if it is one of the three."""
+    if type(loss) is Absolute:
+        return DualBox(-1.0, 1.0, 0.0)
+    if type(loss) is Quantile:
+        return DualBox(loss.q - 1, loss.q, 0.0)
+    return DualBox(-loss.delta, loss.delta, 1.0) if type(loss) is Huber else None
+
+
+class _Point(NamedTuple):
+    """Four positive arrays: p = high - u and q = u - low, and their multipliers."""
+
+    p: FloatArray
+    q: FloatArray
+    a: FloatArray
+    b: FloatArray
+
+    def moved(self, step: "_Point", length: float) -> "_Point":
+        return _Point(*(now + length * change for now, change in zip(self, step, strict=True)))
+
+    def room(self, step: "_Point") -> float:
+        """Return the longest step that stays inside the box, or 2."""
+        return 1 / max(
+            0.5, *((-change / now).max() for now, change in zip(self, step, strict=True))
+        )
+
+    def gap(self, weight: FloatArray) -> float:
+        return 2 * float(weight @ (self.a * self.p + self.b * self.q))
+
+
+def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome:
+    """Run Mehrotra's predictor and corrector until the duality gap closes. Needs `Entries`."""
+    data, half = objective.data, (box.high - box.low) / 2
+    spread = np.abs(data.y - data.task_means(data.y)[data.task] * objective.centre).mean() or 1.0
+    now = objective.weighted_fit(data.y, np.full(1, 1 / (spread / half + box.kappa)), None)
+    r = data.y - data.predict(now)
+    slack = max(np.abs(r).mean(), 1e-3 * spread)
+    point = _Point(*np.full((2, len(r)), half), r.clip(min=0) + slack, slack - r.clip(max=0))
+
+    def direction(for_a: FloatArray | float, for_b: FloatArray | float) -> tuple[Solution, _Point]:
+        """Return the Newton step towards a p = `for_a` and b q = `for_b`."""
+        p, q, a, b = point
+        u, theta = box.low + q, a / p + b / q
+        z = data.y - for_a / p + for_b / q + theta * u
+        fit = objective.weighted_fit(z, 1 / (theta + box.kappa), now)
+        du = (z - data.predict(fit)) / (theta + box.kappa) - u
+        return fit, _Point(-du, du, (for_a + a * du) / p - a, (for_b - b * du) / q - b)
+
+    best, least, error, infeasible = now, np.inf, np.inf, 1.0
+    floor = 1e-6 * point.gap(data.weight)  # for an objective that reaches 0
+    for _ in range(max_iter):
+        objective.tick()
+        gap, trial = point.gap(data.weight), direction(0.0, 0.0)[1]
+        shrink = point.moved(trial, min(point.room(trial), 1)).gap(data.weight) / gap
+        mu = max(shrink**3, 1e-4) * gap / (4 * data.weight.sum())
+        fit, step = direction(mu - trial.a * trial.p, mu - trial.b * trial.q)
+        length = min(0.995 * point.room(step), 1)
+        point, infeasible = point.moved(step, length), infeasible * (1 - length)
+        now = Solution(*(old + length * (new - old) for old, new in zip(now, fit, strict=True)))
+        value = objective.data_term(data.predict(now)) + objective.product(now.coef, now.coef)
+        if value < least:
+            best, least = now, value
+        elif error < 1e-6:  # rounding has taken over
+            break
+        error = max(point.gap(data.weight) / max(least, floor), infeasible)
+        if error <= objective.tol:
+            break
+    return best, error <= max(objective.tol, 1e-6)

@@ -1,0 +1,127 @@
+"""Choose and run the solver for a loss other than the squared one."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from objadapt._utils.progress import progress_bar
+from objadapt._utils.validation import FloatArray
+from objadapt.losses import PointwiseLoss
+from objadapt.multitask._data import Data, Solution
+from objadapt.multitask._moments import Moments
+from objadapt.multitask._penalties import Penalty
+from objadapt.multitask._solvers.choice import choose_form, kernel_features
+from objadapt.multitask._solvers.interior import dual_box, interior_point
+from objadapt.multitask._solvers.linalg import warn_unconverged
+from objadapt.multitask._solvers.smooth import Objective, Outcome, gradient_descent, lbfgs, newton
+from objadapt.multitask._solvers.system import System
+
+_MAX_ITER = {"auto": 200, "lbfgs": 20_000, "gd": 100_000}
+# Newton's method crawls when Huber's loss is nearly the absolute one. After this many steps the
+# interior-point method takes over.
+_HUBER_NEWTON_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Method:
+    """A loss, and how to minimise it."""
+
+    loss: PointwiseLoss
+    solver: str
+    tol: float
+    max_iter: int | None
+    verbose: bool
+    offset: float  # added to every score
+    steps: list[int] = field(default_factory=list)  # how many each solve has taken
+
+    def system(self, source: Data | Moments, centre: bool) -> "OtherLoss":
+        """Return this method, applied to `source`."""
+        assert isinstance(source, Data)
+        return OtherLoss(source, centre, self)
+
+    def limit(self, solver: str) -> int:
+        """Return the most steps that `solver` may take."""
+        return self.max_iter or _MAX_ITER[solver]
+
+
+class OtherLoss(System):
+    """The data term 2 Σ ω loss."""
+
+    source: Data
+
+    def __init__(self, source: Data, centre: bool, method: Method) -> None:
+        super().__init__(source, centre)
+        self.method = method
+        # Moving the origin to the mean changes only the intercepts, and frees them from W.
+        can_move = centre and not source.is_kernel
+        self._data, self._origin = (
+            source.shifted() if can_move else (source, np.zeros(source.n_features))
+        )
+
+    def on(self, data: Data) -> "OtherLoss":
+        return OtherLoss(data, self.centre, self.method)
+
+    def loss(self, solution: Solution) -> float:
+        data = self.source
+        values = self.method.loss.entry_values(data.y, data.predict(solution) + self.method.offset)
+        return 2 * float((data.weight * values).sum())
+
+    def solve(self, penalty: Penalty, alpha: float, start: Solution | None = None) -> Solution:
+        method = self.method
+        with progress_bar(None, "minimising", method.verbose, unit="step") as bar:
+
+            def tick() -> None:
+                method.steps[-1] += 1
+                bar.update()
+
+            method.steps.append(0)
+            objective = Objective(
+                self._data,
+                method.loss,
+                penalty,
+                alpha,
+                self.centre,
+                method.tol,
+                tick,
+                method.offset,
+            )
+            coef, intercept = start or objective.zero()
+            (coef, intercept), converged = self._run(
+                objective, Solution(coef, intercept + coef @ self._origin)
+            )
+        if not converged:
+            cure = "raise max_iter or alpha, or put the features on one scale"
+            warn_unconverged(f"solver={method.solver!r}", cure)
+        return Solution(coef, intercept - coef @ self._origin)
+
+    def _run(self, objective: Objective, start: Solution) -> Outcome:
+        method, box = self.method, dual_box(self.method.loss)
+        if method.solver == "gd":
+            return gradient_descent(objective, start, method.limit("gd"))
+        is_smooth = box is None or box.kappa > 0
+        if method.solver == "lbfgs" or (is_smooth and choose_form(self._entries) == "matrix-free"):
+            return self._lbfgs(objective, start)
+        objective, limit = replace(objective, data=self._entries), method.limit("auto")
+        if box is None:
+            return newton(objective, start, limit)
+        if is_smooth and (outcome := newton(objective, start, min(limit, _HUBER_NEWTON_STEPS)))[1]:
+            return outcome
+        return interior_point(objective, box, limit)
+
+    def _lbfgs(self, objective: Objective, start: Solution) -> Outcome:
+        limit = self.method.limit("lbfgs")
+        if not self.source.is_kernel:
+            return lbfgs(objective, start, limit)
+        features, to_dual = self._features
+        explicit = replace(objective, data=replace(self.source, X=features, is_kernel=False))
+        solution, converged = lbfgs(explicit, start._replace(coef=start.coef @ features), limit)
+        return solution._replace(coef=solution.coef @ to_dual), converged
+
+    @cached_property
+    def _entries(self) -> Data:
+        return self._data.as_entries()
+
+    @cached_property
+    def _features(self) -> tuple[FloatArray, FloatArray]:
+        return kernel_features(self.source.X)

@@ -1,0 +1,177 @@
+"""Minimise 2 Σ ω loss + alpha Tr(W A Wᵀ) for a differentiable loss.
+
+The gradient is 2 Xᵀ(ω loss′) + 2 alpha W A. In kernel form it is 2 ω loss′ + 2 alpha C A.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize, special
+
+from objadapt._utils.validation import FloatArray
+from objadapt.losses import Huber, Logistic, PointwiseLoss
+from objadapt.multitask._data import Data, Solution, divide
+from objadapt.multitask._penalties import Penalty
+from objadapt.multitask._solvers.choice import least_squares
+from objadapt.multitask._solvers.matrix_free import gram_diagonals
+
+# A solution, and whether it met the tolerance.
+Outcome = tuple[Solution, bool]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What is minimised, and when to stop. `tick` is called once a step."""
+
+    data: Data
+    loss: PointwiseLoss
+    penalty: Penalty
+    alpha: float
+    centre: bool
+    tol: float
+    tick: Callable[[], None]
+    offset: float = 0.0  # the loss sees the predictions plus this
+
+    def zero(self) -> Solution:
+        """Return the functions that are 0 everywhere."""
+        T = self.data.n_tasks
+        return Solution(np.zeros((T, self.data.n_features)), np.zeros(T))
+
+    def data_term(self, f: FloatArray) -> float:
+        """Return 2 Σ ω loss at the predictions `f`."""
+        return 2 * float(
+            np.sum(self.data.weight * self.loss.entry_values(self.data.y, f + self.offset))
+        )
+
+    def slopes(self, f: FloatArray) -> FloatArray:
+        """Return each entry's loss′."""
+        return self.loss.entry_gradients(self.data.y, f + self.offset)
+
+    def product(self, first: FloatArray, second: FloatArray) -> float:
+        """Return the penalty's inner product of two sets of coefficients."""
+        lowered = second @ self.data.X if self.data.is_kernel else second
+        return self.alpha * float(np.vdot(self.penalty.apply(first), lowered))
+
+    def gradient(self, coef: FloatArray, f: FloatArray) -> Solution:
+        """Return the gradient at the coefficients that predict `f`."""
+        pull = 2 * self.data.weight * self.slopes(f)
+        own = self.data.table(pull) if self.data.is_kernel else self.data.scatter(pull)
+        penalty = 2 * self.alpha * self.penalty.apply(coef)
+        return Solution(own + penalty, self.data.per_task(pull) * self.centre)
+
+    def weighted_fit(self, y: FloatArray, weight: FloatArray, start: Solution | None) -> Solution:
+        """Return the ridge fit to other targets, with ω multiplied by `weight`."""
+        data = replace(self.data, y=y, weight=self.data.weight * weight)
+        return least_squares(data, self.centre).solve(self.penalty, self.alpha, start)
+
+
+def curvature(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
+    """Return the loss's second derivative in `f`."""
+    if type(loss) is Logistic:
+        return special.expit(f) * special.expit(-f)
+    if type(loss) is Huber:
+        return 1.0 * (np.abs(y - f) <= loss.delta)
+    step = 1e-5 * (np.abs(y - f).mean() or 1.0)
+    return (loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)) / (2 * step)
+
+
+def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+    """Take Newton steps. Each is a weighted ridge fit, so the data must be `Entries`."""
+    data, loss, now = objective.data, objective.loss, start
+    f, damping = data.predict(now), 1.0
+    first = value = objective.data_term(f) + objective.product(now.coef, now.coef)
+    for _ in range(max_iter):
+        objective.tick()
+        g, h = objective.slopes(f), curvature(loss, data.y, f + objective.offset)
+        # Where the loss is straight, borrow from the parabola that reweighted least squares uses.
+        h = np.where(h > 0, h, damping * np.abs(divide(g, data.y - f)))
+        h = h.clip(min=1e-12 * h.max() or 1.0)
+        target = objective.weighted_fit(f - g / h, h, now)
+        step = Solution(target.coef - now.coef, target.intercept - now.intercept)
+        df = data.predict(step)
+        held, cross, own = (
+            objective.product(a.coef, b.coef) for a, b in [(now, now), (now, step), (step, step)]
+        )
+        gain = float(np.sum(data.weight * h * df * df)) + own  # what the quadratic model promises
+        if gain <= objective.tol * max(value, 1e-3 * first):
+            return target, True
+        for t in 0.5 ** np.arange(40):
+            tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
+            if tried <= value - 1e-4 * t * gain:
+                break
+        else:
+            return now, gain <= 1e-6 * value
+        now = Solution(now.coef + t * step.coef, now.intercept + t * step.intercept)
+        f, value = f + t * df, tried
+        damping = max(damping / 10, 1e-6) if t == 1 else min(damping / t, 1.0)
+    return now, False
+
+
+def lbfgs(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+    """Run L-BFGS on explicit features, with each unknown scaled by its curvature."""
+    data = objective.data
+    typical = 0.1 if type(objective.loss) is Logistic else 1.0
+    diagonal = (
+        typical * gram_diagonals(data) + objective.alpha * objective.penalty.diagonal()[:, None]
+    )
+    scale = divide(np.ones(1), np.sqrt(np.column_stack([diagonal, typical * data.task_weights])))
+    unit = objective.data_term(np.zeros(data.y.shape)) or 1.0
+    scale *= np.sqrt(unit)
+
+    def unpacked(x: FloatArray) -> Solution:
+        z = x.reshape(scale.shape) * scale
+        return Solution(z[:, :-1], z[:, -1])
+
+    def value_and_gradient(x: FloatArray) -> tuple[float, FloatArray]:
+        at = unpacked(x)
+        f = data.predict(at)
+        value = objective.data_term(f) + objective.product(at.coef, at.coef)
+        return value / unit, (
+            np.column_stack(objective.gradient(at.coef, f)) * scale
+        ).ravel() / unit
+
+    result = optimize.minimize(
+        value_and_gradient,
+        divide(np.column_stack([start.coef, start.intercept]), scale).ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        callback=lambda _: objective.tick(),
+        options={"maxiter": max_iter, "maxfun": 20 * max_iter, "ftol": 0, "gtol": objective.tol},
+    )
+    # The line search ends where the objective has no digits left to fall by.
+    converged = np.abs(result.jac).max() <= max(objective.tol, 1e-6 * (result.status != 1))
+    return unpacked(result.x), converged
+
+
+def gradient_descent(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+    """Run the lecture's iteration W ← W - γ ∇, with γ the inverse of the largest curvature."""
+    data, now, zero = objective.data, start, objective.zero()
+    gamma = 1 / (_largest_curvature(objective) or 1.0)
+    goal = objective.tol * _length(objective.gradient(zero.coef, data.predict(zero)))
+    for _ in range(max_iter):
+        objective.tick()
+        gradient = objective.gradient(now.coef, data.predict(now))
+        if _length(gradient) <= goal:
+            return now, True
+        now = Solution(now.coef - gamma * gradient.coef, now.intercept - gamma * gradient.intercept)
+    return now, False
+
+
+def _length(solution: Solution) -> float:
+    return float(np.hypot(*map(np.linalg.norm, solution)))
+
+
+def _largest_curvature(objective: Objective) -> float:
+    """Estimate it by power iteration. Descent needs it only to within a factor of 2."""
+    data, rng = objective.data, np.random.default_rng(0)
+    most = max(curvature(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))
+    v, size = Solution(*(rng.normal(size=part.shape) for part in objective.zero())), 0.0
+    for _ in range(30):
+        pull = 2 * most * data.weight * data.predict(v)
+        own = data.table(pull) if data.is_kernel else data.scatter(pull)
+        coef = own + 2 * objective.alpha * objective.penalty.apply(v.coef)
+        v = Solution(coef, data.per_task(pull) * objective.centre)
+        size = _length(v)
+        v = Solution(v.coef / (size or 1), v.intercept / (size or 1))
+    return size
