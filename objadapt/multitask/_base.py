@@ -42,6 +42,7 @@ from objadapt.multitask._problem import Fit, Problem
 
 # Kernel values are computed for this many pairs of rows at a time.
 _KERNEL_CHUNK = 1 << 22
+_KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2")
 
 
 def has_mixture(model: Any) -> bool:
@@ -81,9 +82,10 @@ class MultiTaskModel(BaseEstimator):
     unknown_task: str = "mean"
     n_jobs: int | None = None
     verbose: bool = False
+    _needs_kernel = False
 
     def _check_options(self) -> None:
-        if self.kernel is not None and not callable(self.kernel):
+        if (self.kernel is not None or self._needs_kernel) and not callable(self.kernel):
             check_choice("kernel", self.kernel, [*kernel_metrics(), "precomputed"])
         if self.gamma is not None:
             check_real("gamma", self.gamma, low=0)
@@ -158,12 +160,12 @@ class MultiTaskModel(BaseEstimator):
         if self.kernel == "precomputed":
             return X.toarray() if sparse.issparse(X) else X
         options = dict(self.kernel_params or {})
-        if self.gamma is not None and not callable(self.kernel):
+        if self.gamma is not None and self.kernel in _KERNELS_WITH_GAMMA:
             options["gamma"] = self.gamma
         train = self.X_fit_
         if self.kernel in ("chi2", "additive_chi2", "laplacian") or callable(self.kernel):
             X, train = (M.toarray() if sparse.issparse(M) else M for M in (X, train))
-        K = pairwise_kernels(X, train, self.kernel, filter_params=True, **options)
+        K = pairwise_kernels(X, train, self.kernel, **options)
         return as_floats("the kernel of X", K)
 
     @property

@@ -209,7 +209,6 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
-        tags.target_tags.multi_output = False  # which would promise any classes in each column
         return tags
 
 

@@ -342,6 +342,8 @@ class MultiTaskKernelRidgeCV(_CrossValidated):
         As in `MultiTaskKernelRidge`.
     """
 
+    _needs_kernel = True
+
     def __init__(
         self,
         alphas: ArrayLike | None = None,

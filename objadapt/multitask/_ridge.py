@@ -233,6 +233,8 @@ class MultiTaskKernelRidge(MultiTaskRegression):
         As in `MultiTaskRidge`.
     """
 
+    _needs_kernel = True
+
     def __init__(
         self,
         alpha: float = 1.0,

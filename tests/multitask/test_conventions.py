@@ -3,10 +3,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import objadapt as oa
 
 
-def expected_failures(model):
-    return {}
-
-
 @parametrize_with_checks(
     [
         oa.MultiTaskRidge(coupling=oa.Isotropic(0.5)),
@@ -19,7 +15,6 @@ def expected_failures(model):
         oa.MultiTaskClassifier(loss="logistic"),
         oa.MatrixCompletion(),
     ],
-    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -23,6 +23,8 @@ _Fit = TypeVar("_Fit")
 
 # ε as a share of M's largest eigenvalue: just above the rounding error of the smallest.
 SMOOTHING = 1e-13
+# Objectives closer than this are equal: the last digits of the smallest eigenvalues decide them.
+_ROUNDING = 1e-11
 _MEMORY = 8
 
 
@@ -60,54 +62,54 @@ def alternate(
     alpha: float,
     verbose: bool = False,
 ) -> tuple[_Fit, LowRank, list[float]]:
-    """Return the last fit, the best A for it, and the objective after each round.
+    """Return the last fit, the best A for it, and the objective after each round that lowered it.
 
-    A round is taken from Anderson's extrapolation of the earlier ones if that lowers the objective,
-    and is otherwise plain. Since ε only ever falls, the objective never rises.
+    A round is taken from Anderson's extrapolation of the earlier ones if that does not raise the
+    objective, and is otherwise plain. Lowering ε cannot raise it either.
     """
-    k, exponent = kappa(unknown, alpha), 1 / (unknown.power + 1)
-    least_eps = max(SMOOTHING**2 * np.trace(first.gram), 1e-200)
+    k, least_eps = kappa(unknown, alpha), max(SMOOTHING**2 * np.trace(first.gram), 1e-200)
 
     def a_step(step: Step[_Fit], eps: float, smoothing: float) -> _Round[_Fit]:
         values, vectors = linalg.eigh(step.gram, driver="evd")
         values[values < SMOOTHING / 100 * values[-1]] = 0
         eps = max(min(eps, smoothing * values[-1]), least_eps)
-        roots = (values + eps) ** exponent
+        roots = (values + eps) ** (1 / (unknown.power + 1))
         return _Round(
             step, step.loss + eliminated_penalty(unknown, alpha, roots), roots, vectors, eps
         )
 
-    curve, step, eps = [], first, np.inf
-    rounds = iter(range(unknown.max_iter))
-    with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
-        for smoothing, tol in _stages(unknown):
-            now, mixer = a_step(step, eps, smoothing), _Anderson()
-            curve[-1:] = [min([now.objective, *curve[-1:]])]
-            for _ in rounds:
-                guess = mixer.extrapolated(now.roots, now.vectors)
-                roots, vectors = guess or (now.roots, now.vectors)
-                new = a_step(
-                    w_step(LowRank(vectors, k / roots, 0.0), now.step.fit), now.eps, smoothing
-                )
-                bar.update()
-                if not new.objective < curve[-1]:
-                    if guess is None:  # a plain round cannot rise but by rounding
-                        break
-                    mixer = _Anderson()
-                    continue
-                now = new
-                curve.append(now.objective)
-                if (
-                    mixer.record(
-                        vectors * roots @ vectors.T, now.vectors * now.roots @ now.vectors.T
-                    )
-                    <= tol
-                ):
+    def settle(now: _Round[_Fit], smoothing: float, tol: float) -> _Round[_Fit]:
+        mixer, idle = _Anderson(), 0
+        while idle < _MEMORY and next(rounds, None):
+            bar.update()
+            guess = mixer.extrapolated(now.roots, now.vectors)
+            roots, vectors = guess or (now.roots, now.vectors)
+            new = a_step(w_step(LowRank(vectors, k / roots, 0.0), now.step.fit), now.eps, smoothing)
+            if not new.objective <= curve[-1] * (1 + _ROUNDING):
+                if guess is None:  # a plain round can rise only by the W-step's own error
                     break
-            else:
-                warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
+                mixer = _Anderson()
+                continue
+            now, idle = new, 0 if new.objective < curve[-1] else idle + 1
+            if not idle:
+                curve.append(now.objective)
+            if (
+                mixer.record(vectors * roots @ vectors.T, now.vectors * now.roots @ now.vectors.T)
+                <= tol
+            ):
                 break
-            step, eps = now.step, now.eps
+        return now
+
+    stages, rounds = _stages(unknown), iter(range(1, unknown.max_iter + 1))
+    now = a_step(first, np.inf, stages[0][0])
+    curve = [now.objective]
+    with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
+        for smoothing, tol in stages:
+            now = a_step(now.step, now.eps, smoothing)
+            curve[-1] = min(curve[-1], now.objective)
+            now = settle(now, smoothing, tol)
+    if next(rounds, None) is None:
+        warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
     return now.step.fit, LowRank(now.vectors, k / now.roots, 0.0), curve
 
 
