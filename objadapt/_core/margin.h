@@ -10,7 +10,8 @@
 
 /* The 0/1 targets. An entry that is neither negative nor listed as positive is unknown. */
 typedef struct {
-    Py_ssize_t n_rows, width;
+    Py_ssize_t n_rows, n_labels;
+    Py_ssize_t width;              /* n_labels, padded to whole stripes */
     Py_ssize_t most_in_row;        /* the most positives of any row */
     const uint8_t *negative;       /* n_rows x width */
     const Py_ssize_t *row_start;   /* each row's positive labels, as in CSR */

@@ -10,7 +10,7 @@ cdef extern from "margin.h" nogil:
     const Py_ssize_t OA_LANES
 
     ctypedef struct oa_targets:
-        Py_ssize_t n_rows, width, most_in_row
+        Py_ssize_t n_rows, n_labels, width, most_in_row
         const uint8_t* negative
         const Py_ssize_t* row_start
         const int32_t* row_labels
@@ -60,7 +60,7 @@ cdef class Targets:
                              f"and {n_labels} labels")
         width = (n_labels + OA_LANES - 1) // OA_LANES * OA_LANES
         self.shape = (n_rows, width)
-        self.c.n_rows, self.c.width = n_rows, width
+        self.c.n_rows, self.c.n_labels, self.c.width = n_rows, n_labels, width
         self.n_blocks, self.n_stripes = (n_rows + BLOCK - 1) // BLOCK, width // OA_LANES
         self.buffers = []
 

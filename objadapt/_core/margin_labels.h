@@ -12,6 +12,7 @@
 typedef struct {
     REAL lowest[OA_LANES], scale[OA_LANES], last_cell[OA_LANES];
     int32_t first_cell[OA_LANES];
+    int used; /* the lanes that are not padding */
     const int32_t *grid;
     TYPED(oa_rung) *rungs;
 } TYPED(oa_ladders);
@@ -28,6 +29,7 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
     int32_t cell[OA_TILE][OA_LANES];
     TYPED(oa_rung) *guess[OA_TILE][OA_LANES];
     const Py_ssize_t width = targets->width;
+    const int used = ladders->used;
     const int32_t *grid = ladders->grid;
     TYPED(oa_rung) *rungs = ladders->rungs;
     for (int r = 0; r < count; r++) FOR_LANES(j) height[r][j] = negative[(top + r) * width + j];
@@ -43,11 +45,13 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
             OA_PREFETCH_LINE(negative + (top + r + OA_TILE) * width);
             OA_PREFETCH_LINE(gradient + (top + r + OA_TILE) * width);
         }
-        FOR_LANES(j) guess[r][j] = TYPED(oa_guess_rung)(rungs, grid + cell[r][j], height[r][j]);
+        for (int j = 0; j < used; j++)
+            guess[r][j] = TYPED(oa_guess_rung)(rungs, grid + cell[r][j], height[r][j]);
     }
     for (int r = 0; r < count; r++) {
         const double weight = targets->row_weight[top + r];
-        FOR_LANES(j) {
+        FOR_LANES(j) push[r][j] = 0;
+        for (int j = 0; j < used; j++) {
             const REAL u = height[r][j];
             TYPED(oa_rung) *rung = TYPED(oa_find_rung)(rungs, grid + cell[r][j], u, guess[r][j]);
             push[r][j] = rung->slope * u - rung->offset;
@@ -74,8 +78,8 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     const Py_ssize_t total = start[OA_LANES] - start[0];
     Py_ssize_t cells = 0;
     for (int j = 0; j < OA_LANES; j++) cells += OA_GRID_SIZE(start[j + 1] - start[j]);
-    TYPED(oa_rung) *rungs = malloc((total + OA_LANES) * sizeof(TYPED(oa_rung)) +
-                                   2 * total * sizeof(TYPED(oa_positive)) + cells * sizeof(int32_t));
+    TYPED(oa_rung) *rungs = malloc((total + OA_LANES) * sizeof *rungs + cells * sizeof(int32_t) +
+                                   2 * total * sizeof(TYPED(oa_positive)));
     if (!rungs) return -1;
     TYPED(oa_positive) *sorted = (TYPED(oa_positive) *)(rungs + total + OA_LANES);
     TYPED(oa_positive) *unsorted = sorted + total;
@@ -83,7 +87,8 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     scores += first, gradient += first;
 
     TYPED(oa_ladder) ladders[OA_LANES];
-    TYPED(oa_ladders) joined = {.grid = grid, .rungs = rungs};
+    const int used = targets->n_labels - first < OA_LANES ? targets->n_labels % OA_LANES : OA_LANES;
+    TYPED(oa_ladders) joined = {.used = used, .grid = grid, .rungs = rungs};
     for (int j = 0; j < OA_LANES; j++) {
         const Py_ssize_t before = start[j] - start[0];
         const double negatives = targets->label_negatives[first + j];

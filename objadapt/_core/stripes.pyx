@@ -160,7 +160,7 @@ def precondition(const floating[::1] diagonal not None, const floating[:, ::1] b
                  Py_ssize_t start, Py_ssize_t stop):
     """Return each stripe's v'Kv, and replace v by Kv if `in_place`.
 
-    For label l, K = R (I - basis' diag(shrink_l) basis) R and R^-2 = I + curvature_l diag(diagonal).
+    For label l, K = R (I - basis' diag(shrink_l) basis) R, with R^-2 = I + curvature_l diagonal.
     `basis` has one direction a row, a multiple of 4 of them, and `shrink` is in stripes.
     """
     check_vector(vector, start, stop)

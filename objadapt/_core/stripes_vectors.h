@@ -55,18 +55,19 @@ OA_INLINE void TYPED(oa_deflate)(const REAL *OA_RESTRICT basis, Py_ssize_t size,
     for (Py_ssize_t k = 0; k < rank; k += 4) {
         const REAL *row = basis + k * size;
         for (Py_ssize_t i = 0; i < count; i++) FOR_LANES(j) {
-            chunk[i][j] -= (row[i] * along[k][j] + row[size + i] * along[k + 1][j]) +
-                           (row[2 * size + i] * along[k + 2][j] + row[3 * size + i] * along[k + 3][j]);
+            chunk[i][j] -=
+                (row[i] * along[k][j] + row[size + i] * along[k + 1][j]) +
+                (row[2 * size + i] * along[k + 2][j] + row[3 * size + i] * along[k + 3][j]);
         }
     }
 }
 
 /* out = in / sqrt(1 + diagonal * curvature') */
-OA_INLINE void TYPED(oa_rescale)(const REAL *OA_RESTRICT diagonal, const REAL *OA_RESTRICT curvature,
-                                 const REAL *OA_RESTRICT in, REAL *OA_RESTRICT out,
-                                 Py_ssize_t count) {
+OA_INLINE void TYPED(oa_rescale)(const REAL *diagonal, const REAL *curvature, const REAL *in,
+                                 REAL *OA_RESTRICT out, Py_ssize_t count) {
     for (Py_ssize_t i = 0; i < count; i++) FOR_LANES(j) {
-        out[i * OA_LANES + j] = in[i * OA_LANES + j] / TYPED(oa_sqrt)(1 + diagonal[i] * curvature[j]);
+        const REAL root = TYPED(oa_sqrt)(1 + diagonal[i] * curvature[j]);
+        out[i * OA_LANES + j] = in[i * OA_LANES + j] / root;
     }
 }
 

@@ -21,6 +21,7 @@ from objadapt.multilabel._preconditioner import Spectrum
 from objadapt.multilabel._team import Team
 
 _FOLDS = 5
+_SCALES = 1e-50, 1e50  # of the largest weight, so that squared gradients stay within float64
 _TIGHT = 1e-5  # a tolerance under this needs float64, and gains from a longer memory
 _TINY = 4096  # with no more scores than this, float32 would save no time
 _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves its changes
@@ -74,13 +75,13 @@ class MarginProblem:
         self.data, self.tol = data, tol
         self.n_rows, self.n_labels = data.codes.shape
         self.row_weight = np.ones(self.n_rows) if data.weights is None else data.weights
+        _check_scale("sample_weight", self.row_weight)
         self._share = self.row_weight / self.row_weight.sum()
         self._fold_seed = int(rng.integers(2**63))
         self.features, rows = Features.learn(data.X, self.row_weight)
         empty = np.empty((self.n_rows, 0))
-        self._sparse, self._dense = (
-            (rows, empty) if is_sparse(rows) else (sparse.csr_array(empty.shape), rows)
-        )
+        self._sparse = rows if is_sparse(rows) else sparse.csr_array(empty.shape)
+        self._dense: FloatArray = empty if is_sparse(rows) else rows
         self.landmarks = None
         if n_landmarks is not None:
             self.landmarks, self._whitener = Landmarks.draw(rows, self.row_weight, n_landmarks, rng)
@@ -111,6 +112,7 @@ class MarginProblem:
     @contextmanager
     def workspace(self, weights: FloatArray, team: Team) -> Iterator[Workspace]:
         """Lend a workspace that is precise enough for `weights`."""
+        _check_scale("weights", weights)
         size = float(weights.max()) * float(self.row_weight.sum())
         is_plain = _SINGLE_RANGE[0] < size < _SINGLE_RANGE[1] and self.tol >= _TIGHT
         dtype = np.float32 if is_plain and self.data.codes.size > _TINY else np.float64
@@ -185,3 +187,11 @@ class MarginProblem:
         count = count_vectors(memory=3 if self.tol >= _TIGHT else 8)
         vectors = aligned_zeros((count, self.targets.n_stripes, design.n_columns, LANES), dtype)
         return Workspace(design, spectrum, scores, slopes, list(vectors))
+
+
+def _check_scale(name: str, weights: FloatArray) -> None:
+    if not _SCALES[0] <= weights.max() <= _SCALES[1]:
+        raise ValueError(
+            f"the largest value of {name} is {weights.max():g}; scale it to between "
+            f"{_SCALES[0]:g} and {_SCALES[1]:g}"
+        )

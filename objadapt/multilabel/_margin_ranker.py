@@ -167,10 +167,11 @@ class MarginRanker(BaseRanker):
         check_choice("mode", mode, ("refit", *self.adapt_modes))
         problem, template = self._prepare(X, y, sample_weight), self._with_weights(())
 
-        def train(weights: ArrayLike, nearest: Any = None) -> Self:
-            return template._with_weights(weights)._fit(
-                problem, nearest if mode == "warm" else None
-            )
+        def train(weights: ArrayLike, nearest: Any = None) -> Any:
+            nearest = nearest if mode == "warm" else None
+            if not (nearest is None or hasattr(nearest, "_scorer")):
+                raise TypeError(f"nearest must be a fitted MarginRanker or None; got {nearest!r}")
+            return template._with_weights(weights)._fit(problem, nearest)
 
         return train
 

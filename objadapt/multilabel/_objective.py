@@ -37,7 +37,7 @@ class MarginLoss:
         self._scores, self._slopes = scores, slopes
 
     def value(self, coef: Array, *, refresh: bool) -> float:
-        """Return the loss at `coef`. With `refresh`, fit `preconditioner` to its curvature there."""
+        """Return the loss at `coef`. With `refresh`, fit `preconditioner` to its curvature."""
         labelwise, instancewise, top, squared = self._weights
         targets, arrays = self._targets, (self._scores, self._slopes)
         width, dtype, cost = targets.shape[1], coef.dtype, _ENTRY_COST * self._scores.size

@@ -163,6 +163,12 @@ def test_extreme_weights_still_rank(factor):
         assert metrics.macro_auc(Y, fitted) > 0.95
 
 
+@pytest.mark.parametrize("factor", [1e-200, 1e308])
+def test_row_weights_beyond_float64_are_refused(factor):
+    with pytest.raises(ValueError, match="sample_weight"):
+        scores(*make(), np.full(300, factor))
+
+
 def test_sparse_features_stay_sparse():
     rng = np.random.default_rng(0)
     rows, columns = np.arange(2000).repeat(3), rng.integers(0, 10**5, 6000)
@@ -217,6 +223,8 @@ def test_the_trainer_refits_exactly_and_restarts_warm(density, kernel):
     assert train(weights, warm).n_iter_ <= 3 < fresh.n_iter_
     np.testing.assert_array_equal(first.decision_function(X), before)
     assert not hasattr(ranker, "classes_")
+    with pytest.raises(TypeError, match="nearest must be a fitted"):
+        train(weights, ranker)
 
 
 @KERNELS
@@ -264,6 +272,7 @@ def test_stopping_short_warns_and_keeps_the_result():
         ("weights", (1, -1, 1, 1)),
         ("weights", (0, 0, 0, 0)),
         ("weights", (1e308,) * 4),
+        ("weights", (1e-200,) * 4),
         ("kernel", "poly"),
         ("threshold", "f1"),
         ("n_landmarks", 0),
