@@ -1,7 +1,7 @@
 /* The inner loops of tree growing: filling histograms, and searching them for a split.
  *
  * A row of the table, and so a bin, is `width` doubles: a weight, then the weighted residual of
- * each output, then zeros. The width is 2 or a multiple of 4. The table is rounded so that every
+ * each output, then zeros. The width is 2, 4 or a multiple of 8. The table is rounded so that every
  * sum of its rows is exact, and so no result depends on the order in which they are added.
  */
 #ifndef OBJADAPT_HISTOGRAMS_H
@@ -17,104 +17,118 @@
 #define OA_PREFETCH(address) ((void)0)
 #endif
 
-/* Dense rows are copied in tiles of 64 features, and then counted a panel of 8 features at a time:
- * for one output, the bins of a panel just fill the first-level cache. */
+/* Dense rows are copied in tiles of 64 features, with a strip of up to 8 columns of the table, and
+ * then counted a few features at a time. A panel is 8 of a tile's features. */
 #define OA_PANEL 8
 #define OA_TILE_PANELS 8
-#define OA_TILE_ROWS 1024
+#define OA_TILE_ROWS 2048
 #define OA_PANEL_BYTES (OA_PANEL * (OA_TILE_ROWS + 8)) /* padded, to fall in different cache sets */
-#define OA_TILE_BYTES (OA_TILE_PANELS * OA_PANEL_BYTES)
+#define OA_SCRATCH (8 * OA_TILE_ROWS + OA_TILE_PANELS * OA_PANEL_BYTES / 8)
 #define OA_LOOK_AHEAD 24
 
-/* to += from, for `count` doubles, a constant. Compilers do not find these vectors by themselves. */
+/* Two and four doubles in a register. Compilers do not find these vectors by themselves. */
 #if defined(__GNUC__)
-#define OA_ADD_VECTOR(to, from, count)                                                   \
-    do {                                                                                 \
-        typedef double vector __attribute__((vector_size(8 * count), aligned(8)));       \
-        *(vector *)(to) += *(const vector *)(from);                                      \
-    } while (0)
+typedef double oa_pair __attribute__((vector_size(16), aligned(8)));
+typedef double oa_quad __attribute__((vector_size(32), aligned(8)));
+#define OA_ADD(type, to, vector) (*(type *)(to) += (vector))
 #else
-#define OA_ADD_VECTOR(to, from, count) \
-    for (int lane = 0; lane < count; lane++) (to)[lane] += (from)[lane]
+typedef struct { double lane[2]; } oa_pair;
+typedef struct { double lane[4]; } oa_quad;
+#define OA_ADD(type, to, vector) \
+    for (size_t l = 0; l < sizeof(type) / sizeof(double); l++) (to)[l] += (vector).lane[l]
 #endif
+#define OA_LOAD(type, from) (*(const type *)(from))
 
 OA_INLINE void oa_add_row(double *to, const double *from, Py_ssize_t width) {
     if (width == 2) {
-        OA_ADD_VECTOR(to, from, 2);
+        OA_ADD(oa_pair, to, OA_LOAD(oa_pair, from));
     } else {
-        for (Py_ssize_t k = 0; k < width; k += 4) OA_ADD_VECTOR(to + k, from + k, 4);
+        for (Py_ssize_t k = 0; k < width; k += 4) OA_ADD(oa_quad, to + k, OA_LOAD(oa_quad, from + k));
     }
 }
 
-/* Count `n` rows of a panel's first `n_features` features. */
-OA_INLINE void oa_fill_panel(double *histogram, const Py_ssize_t *offsets, int n_features,
-                             const uint8_t *panel, const double *table, Py_ssize_t n,
-                             Py_ssize_t width) {
+/* Add `n` strips, each of `lanes` doubles, to the bins of a panel's first `n_features` features. */
+OA_INLINE void oa_fill_panel(double *histogram, Py_ssize_t width, const Py_ssize_t *offsets,
+                             int n_features, const uint8_t *panel, const double *strips, int lanes,
+                             Py_ssize_t n) {
     double *bins[OA_PANEL];
     for (int j = 0; j < n_features; j++) bins[j] = histogram + offsets[j] * width;
-    for (Py_ssize_t i = 0; i < n; i++, panel += OA_PANEL, table += width) {
-        /* A copy, which the compiler knows that the bins cannot overwrite. */
-        const double pair[2] = {table[0], table[1]};
-        for (int j = 0; j < n_features; j++)
-            oa_add_row(bins[j] + panel[j] * width, width == 2 ? pair : table, width);
-    }
-}
-
-OA_INLINE void oa_fill_tile(double *histogram, const Py_ssize_t *offsets, Py_ssize_t n_features,
-                            const uint8_t *tile, const double *table, Py_ssize_t n,
-                            Py_ssize_t width) {
-    for (Py_ssize_t j = 0; j < n_features;) {
-        const uint8_t *panel = tile + j / OA_PANEL * OA_PANEL_BYTES + j % OA_PANEL;
-        if (width == 2 && j + OA_PANEL <= n_features) {
-            oa_fill_panel(histogram, offsets + j, OA_PANEL, panel, table, n, 2);
-            j += OA_PANEL;
-        } else if (width <= 4 && j + 2 <= n_features) {
-            oa_fill_panel(histogram, offsets + j, 2, panel, table, n, width);
-            j += 2;
+    for (Py_ssize_t i = 0; i < n; i++, panel += OA_PANEL, strips += lanes) {
+        if (lanes == 2) {
+            const oa_pair strip = OA_LOAD(oa_pair, strips);
+            for (int j = 0; j < n_features; j++) OA_ADD(oa_pair, bins[j] + panel[j] * width, strip);
         } else {
-            oa_fill_panel(histogram, offsets + j, 1, panel, table, n, width);
-            j += 1;
+            const oa_quad low = OA_LOAD(oa_quad, strips), high = OA_LOAD(oa_quad, strips + lanes - 4);
+            for (int j = 0; j < n_features; j++) {
+                double *bin = bins[j] + panel[j] * width;
+                OA_ADD(oa_quad, bin, low);
+                if (lanes == 8) OA_ADD(oa_quad, bin + 4, high);
+            }
         }
     }
 }
 
+/* Take enough features at a time to share the cost of a row, but few enough for their bins to stay
+ * near the processor: for one output, 8 features just fill a first-level cache of 32 kB. */
+OA_INLINE void oa_fill_tile(double *histogram, Py_ssize_t width, const Py_ssize_t *offsets,
+                            Py_ssize_t n_features, const uint8_t *tile, const double *strips,
+                            int lanes, Py_ssize_t n) {
+#define OA_FILL_BY(group)                                                                     \
+    for (; j + (group) <= n_features; j += (group))                                           \
+    oa_fill_panel(histogram, width, offsets + j, group,                                       \
+                  tile + j / OA_PANEL * OA_PANEL_BYTES + j % OA_PANEL, strips, lanes, n)
+    Py_ssize_t j = 0;
+    OA_FILL_BY(lanes == 2 ? 8 : 4);
+    OA_FILL_BY(2);
+    OA_FILL_BY(1);
+#undef OA_FILL_BY
+}
+
 OA_INLINE void oa_fill_dense_inline(double *histogram, const Py_ssize_t *offsets,
                                     Py_ssize_t n_features, const uint8_t *codes, Py_ssize_t stride,
-                                    const double *table, Py_ssize_t width, const int32_t *rows,
-                                    Py_ssize_t n_rows, double *OA_RESTRICT scratch) {
-    uint8_t *tile = (uint8_t *)(scratch + OA_TILE_ROWS * width);
+                                    const double *table, Py_ssize_t width, int lanes,
+                                    const int32_t *rows, Py_ssize_t n_rows,
+                                    double *OA_RESTRICT strips) {
+    uint8_t *tile = (uint8_t *)(strips + OA_TILE_ROWS * lanes);
     for (Py_ssize_t first = 0; first < n_features; first += OA_PANEL * OA_TILE_PANELS) {
         const Py_ssize_t across = Py_MIN(OA_PANEL * OA_TILE_PANELS, n_features - first);
-        for (Py_ssize_t top = 0; top < n_rows; top += OA_TILE_ROWS) {
-            const Py_ssize_t down = Py_MIN(OA_TILE_ROWS, n_rows - top);
-            for (Py_ssize_t i = 0; i < down; i++) {
-                const Py_ssize_t row = rows[top + i];
-                const Py_ssize_t later = rows[Py_MIN(top + i + OA_LOOK_AHEAD, n_rows - 1)];
-                OA_PREFETCH(codes + later * stride + first);
-                OA_PREFETCH(codes + later * stride + first + across - 1);
-                OA_PREFETCH(table + later * width);
-                memcpy(scratch + i * width, table + row * width, width * sizeof(double));
-                for (Py_ssize_t p = 0; p * OA_PANEL < across; p++)
-                    memcpy(tile + p * OA_PANEL_BYTES + i * OA_PANEL,
-                           codes + row * stride + first + p * OA_PANEL, OA_PANEL);
+        for (Py_ssize_t k = 0; k < width; k += lanes) {
+            for (Py_ssize_t top = 0; top < n_rows; top += OA_TILE_ROWS) {
+                const Py_ssize_t down = Py_MIN(OA_TILE_ROWS, n_rows - top);
+                for (Py_ssize_t i = 0; i < down; i++) {
+                    const Py_ssize_t row = rows[top + i];
+                    const Py_ssize_t later = rows[Py_MIN(top + i + OA_LOOK_AHEAD, n_rows - 1)];
+                    OA_PREFETCH(codes + later * stride + first);
+                    OA_PREFETCH(codes + later * stride + first + across - 1);
+                    OA_PREFETCH(table + later * width + k);
+                    memcpy(strips + i * lanes, table + row * width + k, lanes * sizeof(double));
+                    for (Py_ssize_t p = 0; p * OA_PANEL < across; p++)
+                        memcpy(tile + p * OA_PANEL_BYTES + i * OA_PANEL,
+                               codes + row * stride + first + p * OA_PANEL, OA_PANEL);
+                }
+                oa_fill_tile(histogram + k, width, offsets + first, across, tile, strips, lanes,
+                             down);
             }
-            oa_fill_tile(histogram, offsets + first, across, tile, scratch, down, width);
         }
     }
 }
 
 /* Add `rows` to the bins of `n_features` dense features. Each row of `codes` is read up to a whole
- * panel, and `scratch` has room for OA_TILE_ROWS rows of the table and OA_TILE_BYTES more. */
+ * panel, and `scratch` has room for OA_SCRATCH doubles. */
 OA_CLONES void oa_fill_dense(double *histogram, const Py_ssize_t *offsets, Py_ssize_t n_features,
                              const uint8_t *codes, Py_ssize_t stride, const double *table,
                              Py_ssize_t width, const int32_t *rows, Py_ssize_t n_rows,
                              double *scratch) {
+#define OA_FILL(width, lanes)                                                                      \
+    oa_fill_dense_inline(histogram, offsets, n_features, codes, stride, table, width, lanes, rows, \
+                         n_rows, scratch)
     if (width == 2)
-        oa_fill_dense_inline(histogram, offsets, n_features, codes, stride, table, 2, rows, n_rows,
-                             scratch);
+        OA_FILL(2, 2);
+    else if (width == 4)
+        OA_FILL(4, 4);
     else
-        oa_fill_dense_inline(histogram, offsets, n_features, codes, stride, table, width, rows,
-                             n_rows, scratch);
+        OA_FILL(width, 8);
+#undef OA_FILL
 }
 
 /* The first of the sorted entries `at` to `end` that is `bin` or above, or else `end`. */

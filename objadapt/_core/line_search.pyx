@@ -7,7 +7,7 @@ which lets a loss in plain Python take the same path as a compiled one.
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint8_t
 
 cdef enum:
@@ -40,6 +40,7 @@ cdef bint refine(Bracket* b, double* step, double slope, double tolerance) noexc
         return False
     cdef int side = -1 if -INFINITY < slope < 0 else 1  # overflow and NaN mean too far
     cdef bint first = b.last_side == 0
+    cdef double width = b.high - b.low
     if side < 0:
         b.low, b.low_slope = step[0], slope
     else:
@@ -52,7 +53,12 @@ cdef bint refine(Bracket* b, double* step, double slope, double tolerance) noexc
     if b.low >= min(b.limit, b.high * (1 - tolerance)) or b.high < 1e-30 * b.first_step:
         step[0] = b.low
         return False
-    step[0] = extrapolate(b, first) if b.high == INFINITY else interpolate(b)
+    if b.high == INFINITY:
+        step[0] = extrapolate(b, first)
+    elif b.low > 0 and b.high - b.low > width / 2:  # the slope is far from straight here
+        step[0] = sqrt(b.low) * sqrt(b.high)
+    else:
+        step[0] = interpolate(b)
     return True
 
 

@@ -17,8 +17,7 @@ from libc.string cimport memcpy, memset
 cdef extern from "histograms.h" nogil:
     enum:
         OA_PANEL
-        OA_TILE_ROWS
-        OA_TILE_BYTES
+        OA_SCRATCH
     void oa_fill_dense(double* histogram, const Py_ssize_t* offsets, Py_ssize_t n_features,
                        const uint8_t* codes, Py_ssize_t stride, const double* table,
                        Py_ssize_t width, const int32_t* rows, Py_ssize_t n_rows, double* scratch)
@@ -34,6 +33,7 @@ cdef extern from "histograms.h" nogil:
 
 
 PANEL = OA_PANEL
+cdef object SPLIT = np.dtype("f8,intp,intp,intc", align=True)
 
 
 cdef struct Split:
@@ -95,7 +95,9 @@ cdef class Grower:
         if not (max_depth >= 1 and min_weight > 0 and alpha >= 0):
             raise ValueError("max_depth and min_weight must be positive, and alpha not negative")
         self.max_depth, self.min_weight, self.alpha = max_depth, min_weight, alpha
-        self.width = 2 if self.n_outputs == 1 else (self.n_outputs + 4) // 4 * 4
+        self.width = (self.n_outputs + 8) // 8 * 8
+        if self.n_outputs < 4:
+            self.width = 2 if self.n_outputs == 1 else 4
         self.take_bins(bins, parts)
         self.allocate()
         if not self.fill_table(residual, &weight[0]):
@@ -137,15 +139,13 @@ cdef class Grower:
         # With 256 spare bins, no byte in the codes can point outside a histogram.
         cdef Py_ssize_t n_bins = self.offsets[self.offsets.shape[0] - 1] + 256
         self.histograms = aligned(min(self.max_depth, int(n).bit_length()), n_bins * self.width)
-        self.scratch = aligned(n_parts, OA_TILE_ROWS * self.width + OA_TILE_BYTES // 8)
+        self.scratch = aligned(n_parts, OA_SCRATCH)
         self.table_memory = aligned(1, n * self.width)
         self.table = &self.table_memory[0, 0]
         self.sums = np.zeros((most_nodes + 1, self.width))  # the last row stays zero
         self.nodes = np.empty((most_nodes, 5), np.intp)
         self.order = np.empty((2, n), np.int32)
-        self.proposals = np.empty(
-            (n_parts, 2), np.dtype("f8,intp,intp,intc", align=True)
-        )
+        self.proposals = np.empty((n_parts, 2), SPLIT)
         return 0
 
     cdef bint fill_table(self, const double[:, ::1] residual, const double* weight) except -1:

@@ -20,7 +20,7 @@ _SPARSE_BELOW = 0.15  # the share of non-zeros under which skipping the zeros pa
 
 @dataclass
 class Bins:
-    """Column ``columns[j]`` of X has the bins with upper limits ``edges[offsets[j]:offsets[j+1]]``."""
+    """The bins of X's column ``columns[j]`` end at ``edges[offsets[j]:offsets[j + 1]]``."""
 
     columns: IndexArray
     edges: FloatArray

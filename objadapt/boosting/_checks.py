@@ -13,6 +13,7 @@ from objadapt._utils.validation import (
     check_real,
     check_sample_weight,
 )
+from objadapt.boosting._learners import is_linear_learner
 from objadapt.boosting._weak import Features
 from objadapt.losses import Loss
 from objadapt.losses._names import as_loss
@@ -50,6 +51,21 @@ def check_step(step: Any) -> float | None:
     return check_real("step", step, low=0, strict=True)
 
 
+def check_held_out_share(early_stopping: Any, validation_fraction: Any) -> float:
+    """Return the share of the rows to hold out, which is 0 without early stopping."""
+    if not isinstance(early_stopping, bool | np.bool_):
+        raise TypeError(f"early_stopping must be True or False; got {early_stopping!r}")
+    share = check_real("validation_fraction", validation_fraction, low=0, high=1, strict=True)
+    return share if early_stopping else 0.0
+
+
+def check_learning_rate(rate: Any) -> float:
+    """Return a rate in (0, 1]; more would step past the minimum that the search has found."""
+    return check_real(
+        "learning_rate", check_real("learning_rate", rate, low=0, strict=True), high=1
+    )
+
+
 def check_elements(elements: Any, n_losses: int) -> list[Any]:
     """Return the caller's elements as a new list."""
     if not isinstance(elements, list | tuple):
@@ -71,7 +87,8 @@ def check_features(model: Any, X: Any, *, reset: bool) -> Features:
         X = as_csr("X", X, allow_nan=True)
     elif isinstance(X, np.ma.MaskedArray):
         X = as_floats("X", X, allow_nan=True)
-    nan = "allow-nan" if takes_nan(model.weak_learner) else True
+    # A foreign learner speaks for itself: a pipeline's tags do not tell that it imputes.
+    nan = True if is_linear_learner(model.weak_learner) else "allow-nan"
     X = validate_data(
         model, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=nan
     )
@@ -82,7 +99,7 @@ def takes_nan(learner: Any) -> bool:
     """Tell whether a weak learner accepts missing features."""
     if hasattr(learner, "__sklearn_tags__") and not isinstance(learner, type):
         return learner.__sklearn_tags__().input_tags.allow_nan
-    return not isinstance(learner, str) or learner == "tree"
+    return not is_linear_learner(learner)
 
 
 def check_targets(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from objadapt._utils.parallel import Workers
 from objadapt._utils.state import storable
@@ -77,10 +78,13 @@ def is_linear(element: Any) -> bool:
 
 
 def element_scores(index: int, element: Any, X: Any, shape: tuple[int, ...]) -> FloatArray:
-    """Ask any fitted model for its scores on the caller's own `X`, and check them against `shape`."""
+    """Ask any fitted model for scores on the caller's own `X`, and check them against `shape`."""
     method = "decision_function" if hasattr(element, "decision_function") else "predict"
     name = f"the output of elements[{index}].{method}"
-    scores = as_floats(name, getattr(element, method)(X), ndim=(1, 2))
+    try:
+        scores = as_floats(name, getattr(element, method)(X), ndim=(1, 2))
+    except NotFittedError:
+        raise ValueError(f"elements[{index}] is not fitted; fit it first") from None
     by_output = scores.T if scores.ndim == 2 else scores[None]
     if by_output.shape != shape:
         raise ValueError(

@@ -1,5 +1,6 @@
 """The Adapt-Boost estimator."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
@@ -19,7 +20,6 @@ from objadapt._utils.validation import (
     as_generator,
     check_choice,
     check_count,
-    check_real,
     draw_seed,
 )
 from objadapt.boosting import _checks as checks
@@ -28,6 +28,7 @@ from objadapt.boosting._learners import LearnerSettings
 from objadapt.boosting._mixing import best_constant_value
 from objadapt.boosting._objective import Objective
 from objadapt.boosting._run import Run
+from objadapt.boosting._trainer import Trainer
 from objadapt.boosting._training import TrainingSet
 from objadapt.boosting._weak import Features
 from objadapt.domains import Box
@@ -194,7 +195,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
                 "this model was saved or pickled, so it does not hold its training data; call "
                 "adapt(weights, X=X, y=y)"
             )
-        return child._boost(self._ensemble, self._few_rounds() if n_rounds is None else n_rounds)
+        return child._boost(self._ensemble, self._rounds() if n_rounds is None else n_rounds)
 
     def predict(self, X: Any) -> FloatArray:
         """Return the scores F, with as many dimensions as y had.
@@ -230,10 +231,10 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         rows = (targets.compress(weight > 0, axis=1), weight[weight > 0], flat)
         names = [type(loss).__name__.lower() for loss in losses]
         clashes = Counter([*names, *self.get_params(deep=False)])
-        bounds = {}
+        bounds, varies = {}, np.ptp(rows[0], axis=1).any()
         for i, (name, loss) in enumerate(zip(names, losses, strict=True), start=1):
             level = abs(best_constant_value(Objective([loss], [1.0], *rows)))
-            level = level if level > 1e-300 else 1.0  # constant targets give no unit
+            level = level if varies and level > 1e-300 else 1.0  # constant targets give no unit
             bounds[f"{name}_{i}" if clashes[name] > 1 else name] = (0.01 / level, 100 / level)
         return Box(bounds, log=True)
 
@@ -250,30 +251,23 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
         "boost" trains the elements once and then adds a few rounds to a mix of them and `nearest`.
         "warm" has no elements, and adds a quarter of `n_rounds` to `nearest`. "refit" boosts from
-        scratch.
+        scratch. If `nearest` was fitted to only some of these rows, as for a search's final model,
+        its elements are kept and half of `n_rounds` are added on all the rows.
         """
         check_choice("mode", mode, (*self.adapt_modes, "refit"))
-        base = clone(self)
-        features = base._prepare(X, y, sample_weight)
-        base._use_elements(elements if elements or mode == "boost" else [], X, features)
+        return Trainer(clone(self), X, y, sample_weight, mode, elements)
 
-        def train(weights: ArrayLike, nearest: Any) -> Self:
-            model = base._sibling(weights)
-            shared = mode != "refit" and getattr(nearest, "_data", None) is base._data
-            parent = nearest._ensemble if shared else None
-            if mode == "boost" and base.elements_:
-                return model._boost(parent, base._few_rounds())
-            return model._boost(parent, -(-base.n_rounds // 4) if shared else base.n_rounds)
-
-        return train
-
-    def _few_rounds(self) -> int:
-        return _FEW_ROUNDS if isinstance(self.step, str) else self.n_rounds
+    def _rounds(self, share: float | None = None) -> int:
+        """Return a share of `n_rounds`, by default a few; Algorithm 2 always needs them all."""
+        n_rounds = check_count("n_rounds", self.n_rounds, low=0)
+        if checks.check_step(self.step) is not None:
+            return n_rounds
+        return _FEW_ROUNDS if share is None else math.ceil(share * n_rounds)
 
     def _sibling(self, weights: ArrayLike | None) -> Self:
         """Return a model with other weights that shares everything else with this one."""
         other = type(self).__new__(type(self))
-        vars(other).update(vars(self), weights=copy(weights))
+        other.__dict__.update(vars(self), weights=copy(weights))
         return other
 
     def _learner_settings(self) -> LearnerSettings:
@@ -284,9 +278,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         """Check and prepare the training data, and return the checked X."""
         losses, settings = checks.check_losses(self.losses), self._learner_settings()
         checks.check_weights(self.weights, len(losses))
-        share = check_real(
-            "validation_fraction", self.validation_fraction, low=0, high=1, strict=True
-        )
+        share = checks.check_held_out_share(self.early_stopping, self.validation_fraction)
         X = checks.check_features(self, X, reset=reset)
         y, weight, flat = checks.check_targets(y, sample_weight, X.shape[0], losses)
         if reset:
@@ -295,7 +287,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
             raise ValueError(f"y has {len(y)} outputs; give the same targets as in fit")
         with Workers(self.n_jobs) as workers:
             self._data: Any = TrainingSet.prepare(
-                X, y, weight, settings, share if self.early_stopping else 0, self._seed, workers
+                X, y, weight, settings, share, self._seed, workers
             )
         return X
 
@@ -317,7 +309,6 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _boost(self, parent: Ensemble | None, n_rounds: int) -> Self:
         losses = checks.check_losses(self.losses)
-        check_real("learning_rate", self.learning_rate, low=0, strict=True)
         with Workers(self.n_jobs) as workers:
             self._data = self._data.with_settings(self._learner_settings(), workers)
             run = Run(
@@ -327,7 +318,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
                 weights=checks.check_weights(self.weights, len(losses)),
                 flat=self._flat,
                 step=checks.check_step(self.step),
-                learning_rate=check_real("learning_rate", self.learning_rate, high=1),
+                learning_rate=checks.check_learning_rate(self.learning_rate),
                 patience=check_count("n_iter_no_change", self.n_iter_no_change),
                 rng=np.random.default_rng([self._seed, len(parent.stages) if parent else 0]),
                 workers=workers,
@@ -341,7 +332,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         shape = (len(self._ensemble.intercept), features.shape[0])
 
         def scores_of(i: int, element: Any) -> FloatArray:
-            if type(element) is AdaptBoost:
+            if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
+                # It would only check X again, and in the same way.
                 return element._scores(X, features, workers)
             return element_scores(i, element, X, shape)
 
@@ -355,7 +347,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = memo[id(self)] = type(self).__new__(type(self))
-        vars(other).update(deepcopy(vars(self), memo))  # unlike a pickle, it can still adapt
+        other.__dict__.update(deepcopy(vars(self), memo))  # unlike a pickle, it can still adapt
         return other
 
     def __sklearn_tags__(self) -> Any:

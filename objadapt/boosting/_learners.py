@@ -70,6 +70,11 @@ class LearnerSettings:
         )
 
 
+def is_linear_learner(kind: Any) -> bool:
+    """Tell whether `kind` names one of our linear learners."""
+    return isinstance(kind, str) and kind in LINEAR
+
+
 def refuse_nan(X: Features) -> None:
     """Raise if `X`, which is meant for a linear hypothesis, has missing values."""
     if np.isnan(X.data if sparse.issparse(X) else X).any():

@@ -156,7 +156,7 @@ class SGDLearner(_LinearLearner):
         draws = (rng.permutation(n_steps) + rng.random()) * (ends[-1] / n_steps)
         rows = ends[:-1].searchsorted(draws, side="right")
         # A standardised row's mean square is the number of features. Ending at 0 stills the noise.
-        rates = np.linspace(1, 0, n_steps, endpoint=False) / max(np.count_nonzero(self.scale), 1)
+        rates = np.linspace(1, 0, n_steps, endpoint=False) / (np.count_nonzero(self.scale) or 1)
         data = self.Z.ravel() if self.indices is None else self.Z.data
         matrix = (data, self.indices, self.indptr, self.shift)
         coef = np.zeros((len(centred), len(self.scale)))

@@ -9,17 +9,18 @@ import numpy as np
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._objective import Objective
 
+_LEAN = 0.3
 _MAX_STEPS = 50
 _TOLERANCE = 3e-4  # of the objective; the rounds that follow gain more than that
 
 
 def best_mix(
-    objective: Objective, models: FloatArray, *, free: bool
+    objective: Objective, models: FloatArray, caps: FloatArray | None
 ) -> tuple[FloatArray, FloatArray]:
     """Return α and a column c that minimise the objective at Σ αᵢ·models[i] + c.
 
-    Unless it is `free`, α is a convex combination of the models and of f⁰ = 0. Flexible models
-    fit their training rows too well to be trusted with any more than that.
+    Without `caps`, α is free. With them it is a convex combination of the models and of f⁰ = 0,
+    with α ≤ caps: flexible models fit their training rows too well to be trusted with more.
     """
     share = objective.row_weight / objective.total_weight
     models = np.concatenate([np.zeros((1, *objective.y.shape)), models])
@@ -28,48 +29,79 @@ def best_mix(
     weighted = (centred.reshape(models.shape) * share).reshape(centred.shape)
     gram = weighted @ centred.T
 
-    values = [objective.value(model) for model in models]
+    most = np.append(1.0, np.ones(len(models) - 1) if caps is None else caps)
+    values = [
+        objective.value(f) if cap == 1 else np.inf for f, cap in zip(models, most, strict=True)
+    ]
     first = int(np.argmin(values))
     alpha, level = np.eye(len(models))[first], means[first][:, None].copy()
     F, value = models[first].copy(), values[first]
     for _ in range(_MAX_STEPS):
-        level += _shift(objective, F, share, tolerance=1e-2 if len(models) > 1 else 1e-12)
+        level += _shift(objective, F, tolerance=1e-2 if len(models) > 1 else 1e-12)
         pull = weighted @ objective.residual(F).ravel()
-        move, limit = (_free_move(gram, pull), np.inf) if free else _trade(gram, pull, alpha)
+        move, limit = _free_move(gram, pull) if caps is None else _trade(gram, pull, alpha, most)
+        blocked = False
         if move.any():
             H = (move @ centred).reshape(F.shape)
             step = objective.best_step(F, H, 1 / objective.scale, limit)
             alpha = alpha + step * move
             F += step * H
+            blocked = step == limit  # a short step then says nothing about the other directions
         value, before = objective.value(F), value
-        if before - value <= _TOLERANCE * abs(value):
+        if before - value <= _TOLERANCE * abs(value) and not blocked:
             break
-    alpha = alpha if free else alpha.clip(min=0)
+    alpha = alpha if caps is None else alpha.clip(min=0)
     return alpha[1:], level - (alpha @ means)[:, None]
+
+
+def lean_to_weights(
+    objective: Objective, models: FloatArray, alpha: FloatArray, constant: FloatArray, k: int
+) -> tuple[FloatArray, FloatArray]:
+    """Move α part of the way to each loss's share of the objective.
+
+    The best α on the training rows favours whichever model has fitted their noise best. Tying α to
+    the weights, as the paper intends, does better on new rows. The mix is never left worse than
+    the best of the elements, which are the first `k` models, so a poor one cannot spoil it.
+    """
+    shares = abs(objective.contributions(np.tensordot(alpha, models, 1) + constant))
+    if not shares.any():
+        return alpha, constant
+    prior = np.append(shares / shares.sum(), np.zeros(len(models) - k))
+    bar = min(objective.value(element) for element in models[:k])
+    for part in (_LEAN, _LEAN / 2, _LEAN / 4):
+        leaned = alpha + part * (prior - alpha)
+        F = np.tensordot(leaned, models, 1) + constant
+        shift = _shift(objective, F, tolerance=1e-2)
+        if objective.value(F) <= bar:
+            return leaned, constant + shift
+    return alpha, constant
 
 
 def best_constant_value(objective: Objective) -> float:
     """Return the objective at its best constant prediction."""
-    _, constant = best_mix(objective, np.empty((0, *objective.y.shape)), free=False)
+    _, constant = best_mix(objective, np.empty((0, *objective.y.shape)), None)
     return objective.value(np.zeros(objective.y.shape) + constant)
 
 
-def _shift(objective: Objective, F: FloatArray, share: FloatArray, tolerance: float) -> FloatArray:
+def _shift(objective: Objective, F: FloatArray, tolerance: float) -> FloatArray:
     """Add the best constant to `F`, in place, and return it."""
-    pull = objective.residual(F) @ share[:, None]
+    pull = objective.residual(F) @ objective.row_weight[:, None] / objective.total_weight
     shift = pull * objective.best_output_steps(F, pull.repeat(F.shape[1], axis=1), tolerance)
     F += shift
     return shift
 
 
-def _free_move(gram: FloatArray, pull: FloatArray) -> FloatArray:
+def _free_move(gram: FloatArray, pull: FloatArray) -> tuple[FloatArray, float]:
     unit = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
-    return unit * np.linalg.lstsq(gram * np.outer(unit, unit), unit * pull, rcond=1e-10)[0]
+    return unit * np.linalg.lstsq(gram * np.outer(unit, unit), unit * pull, rcond=1e-10)[0], np.inf
 
 
-def _trade(gram: FloatArray, pull: FloatArray, alpha: FloatArray) -> tuple[FloatArray, float]:
+def _trade(
+    gram: FloatArray, pull: FloatArray, alpha: FloatArray, most: FloatArray
+) -> tuple[FloatArray, float]:
     """Return the most promising transfer from one model to another, and the longest step of it."""
-    slope = np.where(alpha > 1e-12, pull[:, None] - pull, 0).clip(min=0)
+    room = np.minimum((most - alpha)[:, None], alpha)  # [taker, giver]
+    slope = np.where(room > 1e-12, pull[:, None] - pull, 0).clip(min=0)
     size = gram.diagonal()[:, None] + gram.diagonal()
     distance = size - 2 * gram
     amount = slope / np.where(distance > 1e-13 * size, distance, np.inf)
@@ -78,4 +110,4 @@ def _trade(gram: FloatArray, pull: FloatArray, alpha: FloatArray) -> tuple[Float
     if not amount[taker, giver]:
         return move, 0.0
     move[taker], move[giver] = amount[taker, giver], -amount[taker, giver]
-    return move, alpha[giver] / amount[taker, giver]
+    return move, room[taker, giver] / amount[taker, giver]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,11 +31,12 @@ class Objective:
     ) -> None:
         self.y, self.row_weight, self.flat = y, row_weight, flat
         self.total_weight = float(row_weight.sum())
-        self.active = [(loss, float(w)) for loss, w in zip(losses, weights, strict=True) if w]
+        self.weighted = [(loss, float(w)) for loss, w in zip(losses, weights, strict=True)]
+        self.active = [(loss, w) for loss, w in self.weighted if w]
         self.scale = sum(w for _, w in self.active)
-        self.terms = np.array([[*loss._term(), w] for loss, w in self.active if _compiled(loss)])
-        self.others = [(loss, w) for loss, w in self.active if not _compiled(loss)]
-        self.pointwise = all(_pointwise(loss) for loss, _ in self.active)
+        self.terms = np.array([[*loss._term(), w] for loss, w in self.active if _is_compiled(loss)])
+        self.others = [(loss, w) for loss, w in self.active if not _is_compiled(loss)]
+        self.pointwise = all(_is_pointwise(loss) for loss, _ in self.active)
 
     def is_only(self, kind: int) -> bool:
         """Tell whether every loss in the sum is the compiled one of this kind."""
@@ -58,6 +59,10 @@ class Objective:
             self._blame("value", lambda loss: self._value_of(loss, F))
         return float(total)
 
+    def contributions(self, F: FloatArray) -> FloatArray:
+        """Return each loss's term of `value`."""
+        return np.array([w and w * self._value_of(loss, F) for loss, w in self.weighted])
+
     def residual(self, F: FloatArray) -> FloatArray:
         """Return −∇L_w(F), for the loss summed over the rows, without the rows' weights."""
         R = self._compiled(kernel.gradients, F, sign=-1) if len(self.terms) else np.zeros(F.shape)
@@ -78,7 +83,7 @@ class Objective:
         curvature: FloatArray | None = None,
         tolerance: float = 1e-2,
     ) -> FloatArray:
-        """Return the steps t from 0 to `limit` that minimise the summed L_w(F + tH) + ½·curvature·t².
+        """Return the steps t, up to `limit`, that minimise Σ L_w(F + tH) + ½·curvature·t².
 
         `starts` cuts the flattened scores into segments, each with its own step. There can be
         more than one only if the objective is pointwise.
@@ -95,7 +100,9 @@ class Objective:
             return out if curvature is None else out + curvature * steps
 
         first = slopes(np.zeros(n), np.ones(n, np.uint8))
-        searches = LineSearches(first, np.full(n, guess), np.full(n, limit), tolerance)
+        searches = LineSearches(
+            first, np.full(n, guess, float), np.full(n, limit, float), tolerance
+        )
         while searches.update(slopes(searches.steps, searches.wanted)):
             pass
         return searches.steps
@@ -108,7 +115,7 @@ class Objective:
         self, F: FloatArray, H: FloatArray, tolerance: float = 1e-3
     ) -> FloatArray:
         """Return a column of steps along `H`: one for each output, if they can be told apart."""
-        starts = np.arange(0, F.size + 1, F.shape[1] if self.pointwise else F.size, np.intp)
+        starts = np.arange(0, F.size + 1, F.shape[1] if self.pointwise else F.size, dtype=np.intp)
         steps = self.best_steps(F, H, starts, 1 / self.scale, tolerance=tolerance)
         return np.full(len(F), steps)[:, None]
 
@@ -118,7 +125,11 @@ class Objective:
         with np.errstate(all="ignore"):  # a trial may overshoot the range of a loss
             moved = F + steps.repeat(np.diff(starts)).reshape(F.shape) * H
             gradient = sum(w * self._gradient_of(loss, moved) for loss, w in self.others)
-            return np.add.reduceat((gradient * H * self.row_weight).ravel(), starts[:-1])
+            terms = (gradient * H * self.row_weight).ravel()
+            slopes, sizes = (np.add.reduceat(each, starts[:-1]) for each in (terms, abs(terms)))
+            # Along a direction that a loss ignores, as a ranking does a shift, only rounding is
+            # left, and following it would never end.
+            return np.where(abs(slopes) < 1e-12 * sizes, 0, slopes)
 
     def _compiled(self, function: Callable[..., None], F: FloatArray, sign: int = 1) -> FloatArray:
         out = np.empty(F.shape)
@@ -134,7 +145,7 @@ class Objective:
 
     def _value_of(self, loss: Any, F: FloatArray) -> float:
         y, f = self._as_given(self.y, F)
-        if _pointwise(loss):
+        if _is_pointwise(loss):
             values = _one_each(loss, "entry_values", loss.entry_values(y, f), f)
             return (values @ self.row_weight).sum() / self.total_weight
         value = loss.value(y, f, self.row_weight)
@@ -144,7 +155,7 @@ class Objective:
 
     def _gradient_of(self, loss: Any, F: FloatArray) -> FloatArray:
         y, f = self._as_given(self.y, F)
-        if _pointwise(loss):
+        if _is_pointwise(loss):
             return _one_each(loss, "entry_gradients", loss.entry_gradients(y, f), f)
         gradient = _one_each(loss, "gradient", loss.gradient(y, f, self.row_weight), f)
         return gradient * (self.total_weight / self.row_weight)
@@ -165,13 +176,13 @@ def _inherits(loss: Loss, base: type, *methods: str) -> bool:
     )
 
 
-def _pointwise(loss: Loss) -> bool:
+def _is_pointwise(loss: Loss) -> bool:
     return _inherits(loss, PointwiseLoss, "value", "gradient")
 
 
-def _compiled(loss: Any) -> bool:
+def _is_compiled(loss: Loss) -> TypeGuard[CompiledLoss]:
     """Tell whether the kernel can stand in for `loss`, which may be a user's subclass."""
-    return _pointwise(loss) and _inherits(loss, CompiledLoss, "entry_values", "entry_gradients")
+    return _is_pointwise(loss) and _inherits(loss, CompiledLoss, "entry_values", "entry_gradients")
 
 
 def _one_each(loss: Loss, method: str, result: Any, f: FloatArray) -> FloatArray:

@@ -11,7 +11,7 @@ from objadapt._utils.parallel import Workers
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._ensemble import Ensemble, is_linear
-from objadapt.boosting._mixing import best_mix
+from objadapt.boosting._mixing import best_mix, lean_to_weights
 from objadapt.boosting._objective import Objective
 from objadapt.boosting._printed import Round, printed_rounds
 from objadapt.boosting._searched import searched_rounds
@@ -20,6 +20,8 @@ from objadapt.boosting._weak import WeakFit
 from objadapt.losses import Loss
 
 _INHERITED_STAGES = 3
+# A parent has had more rounds on these rows than the elements, so its training loss flatters it.
+_PARENT_SHARE = 0.5
 
 
 class Outcome(NamedTuple):
@@ -50,7 +52,7 @@ class Run:
         rows, objective = self.data.rows, self._objective(self.data.rows)
         if self.step is None:
             start, F = self._mix(objective, parent)
-            free = rows.elements if all(map(is_linear, self.elements)) else []
+            free = list(rows.elements) if all(map(is_linear, self.elements)) else []
             alpha = self.data.settings.alpha
             rounds = searched_rounds(objective, self._fit, F, free, self.learning_rate, alpha)
         else:
@@ -87,7 +89,11 @@ class Run:
             parent = parent.bequest(rows.X, _INHERITED_STAGES, self.workers)
             models = np.concatenate([models, [parent.scores(rows.X, rows.elements, self.workers)]])
             free = free and parent.is_linear(self.elements)
-        alpha, constant = best_mix(objective, models, free=free)
+        caps = np.ones(len(models))
+        caps[k:] = _PARENT_SHARE if k else 1
+        alpha, constant = best_mix(objective, models, None if free else caps)
+        if k and not free:
+            alpha, constant = lean_to_weights(objective, models, alpha, constant, k)
         start = Ensemble(constant, alpha[:k])
         F = np.tensordot(alpha, models, 1) + constant
         return start if parent is None else start.plus(float(alpha[k]), parent), F

@@ -1,7 +1,6 @@
 """Rounds of boosting in which every step is line-searched."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,14 +11,15 @@ from objadapt.boosting._printed import Round
 from objadapt.boosting._trees import spread
 from objadapt.boosting._weak import Leaves, WeakFit
 
-_LARGEST_LOG_ODDS = 2.0  # a leaf with a single label has no best value
+# A leaf with a single label has no best value. This is the limit of Newton's step there.
+_LARGEST_LOG_ODDS = 1.0
 
 
 def searched_rounds(
     objective: Objective,
     fit: Callable[[FloatArray], WeakFit],
     F: FloatArray,
-    free_elements: Sequence[FloatArray] | FloatArray,
+    free_elements: Sequence[FloatArray],
     learning_rate: float,
     alpha: float,
 ) -> Iterator[Round]:
@@ -36,8 +36,8 @@ def searched_rounds(
             steps = np.full((len(F), 1), learning_rate / objective.scale)
             update = steps * values
         elif objective.pointwise and leaves:
-            steps = learning_rate * leaf_search.best_steps(F, h, leaves)
-            update = spread(steps * h.values.T, leaves)
+            steps = learning_rate * leaf_search.best_steps(F, leaves)
+            update = spread(steps * leaves.values, leaves)
         else:
             steps = learning_rate * objective.best_output_steps(F, values)
             update = steps * values
@@ -69,9 +69,11 @@ class _LeafSearch:
         self.largest = _LARGEST_LOG_ODDS if objective.is_only(LOGISTIC) else np.inf
         self.guess = np.full(len(objective.y), 1 / objective.scale)
 
-    def best_steps(self, F: FloatArray, tree: Any, leaves: Leaves) -> FloatArray:
+    def best_steps(self, F: FloatArray, leaves: Leaves) -> FloatArray:
         """Return the steps, of shape (n_outputs, n_leaves)."""
-        values = tree.values.T
+        values = leaves.values
+        # Residuals that cancel, as at a quantile, leave only rounding, which has no direction.
+        values = np.where(abs(values) > 1e-12 * abs(values).max(axis=1, keepdims=True), values, 0)
         sizes = np.diff(leaves.starts)
         starts = np.zeros(values.size + 1, np.intp)
         starts[1:] = (leaves.starts[1:] + np.arange(0, F.size, F.shape[1])[:, None]).ravel()

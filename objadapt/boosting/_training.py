@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from objadapt._utils.parallel import Workers
 from objadapt._utils.validation import FloatArray, IndexArray
@@ -75,11 +77,32 @@ class TrainingSet:
         return replace(self, rows=self.rows.with_elements(scores), held_out=held_out)
 
     def with_settings(self, settings: LearnerSettings, workers: Workers) -> Self:
-        """Return the same data for a learner with `settings`, preparing it anew only if they differ."""
+        """Return the same data, with a new learner if `settings` differ from this one's."""
         if settings == self.settings:
             return self
         learner = settings.prepare(self.rows.X, self.rows.weight, workers)
         return replace(self, settings=settings, learner=learner)
 
+    def extends(self, other: Self | None) -> bool:
+        """Tell whether these are the rows of `other`, with the same features, and perhaps more.
+
+        It is not so if, say, a pipeline's earlier steps were fitted again in between. Nor is it
+        if rows are held out here, since a model of `other` may have seen them.
+        """
+        if other is None or self.held_out is not None:
+            return False
+        mine, theirs = self.rows, other.rows
+        if (mine.X.shape[1], len(mine.y)) != (theirs.X.shape[1], len(theirs.y)):
+            return False
+        found = np.isin(_fingerprints(theirs.X), _fingerprints(mine.X))
+        return bool(found.mean() > 0.99 and np.isin(theirs.y[0], mine.y[0]).all())
+
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self  # it never changes
+
+
+def _fingerprints(X: Features) -> NDArray[np.float32]:
+    """Return a number for each row, rounded so that the order of a sum seldom shows in it."""
+    X = X.copy()
+    np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)
+    return np.frexp(X @ np.random.default_rng(0).random(X.shape[1]))[0].astype(np.float32)

@@ -1,5 +1,7 @@
 """The tree learner: one histogram tree for all the outputs."""
 
+from typing import Any
+
 import numpy as np
 
 from objadapt._core.tree_growth import PANEL, Grower
@@ -9,6 +11,8 @@ from objadapt.boosting._binning import bin_features
 from objadapt.boosting._forest import Forest
 from objadapt.boosting._weak import Features, Leaves, WeakFit
 
+_MOST_OUTPUTS = 63  # beyond these, the splits are chosen on a sketch of the outputs
+_SKETCH = 23
 _THREADS_FROM = 200_000  # additions in a scan; below that, waking a thread costs more
 _SLICE = 200_000_000  # additions in one call of the kernel, at most
 
@@ -29,13 +33,26 @@ class TreeLearner:
     ) -> None:
         self.weight, self.alpha = weight, alpha
         self.max_depth = min(max_depth or len(weight), len(weight))
-        # Weights count as repeats, but small ones, such as shares, must still be able to fill a leaf.
+        # Weights count as repeats, but small ones, such as shares, must still fill a leaf.
         self.min_weight = min_samples_leaf * min(weight.mean(), 1) * (1 - 1e-9)
         self.bins = bin_features(X, weight, self.min_weight, max_bins, workers)
         self.values_a_row = getattr(X, "nnz", X.size) / len(weight)
 
     def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
         """Grow a tree on `residual`."""
+        if len(residual) <= _MOST_OUTPUTS:
+            return self._weak_fit(*self._grow(residual, workers))
+        # Random projections have the same gains in expectation, and far smaller histograms.
+        sketch = rng.standard_normal((_SKETCH, len(residual))) @ residual
+        nodes, _, order = self._grow(sketch, workers)
+        leaves = _leaves_in_row_order(nodes)
+        weight, starts = self.weight[order], nodes[leaves, -1]
+        sums = np.add.reduceat(residual.take(order, axis=1) * weight, starts, axis=1)
+        values = np.zeros((len(nodes), len(residual)))
+        values[leaves] = (sums / (np.add.reduceat(weight, starts) + self.alpha)).T
+        return self._weak_fit(nodes, values, order)
+
+    def _grow(self, residual: FloatArray, workers: Workers) -> tuple[IndexArray, FloatArray, Any]:
         cost_a_row = self.values_a_row * (1 + len(residual) // 2)
         parts = self._parts(max(workers.n_threads, int(cost_a_row * len(self.weight) / _SLICE)))
         each_part = range(len(parts) - 1)
@@ -48,7 +65,7 @@ class TreeLearner:
             else:
                 for part in each_part:
                     grower.scan(part)
-        return self._weak_fit(*grower.result())
+        return grower.result()
 
     def _parts(self, n_parts: int) -> IndexArray:
         """Share out the features in whole panels."""
@@ -62,8 +79,7 @@ class TreeLearner:
     def _weak_fit(self, nodes: IndexArray, values: FloatArray, order: IndexArray) -> WeakFit:
         feature, last_bin, nan_left, child, start = nodes.T
         is_leaf = feature < 0
-        leaves = np.flatnonzero(is_leaf)
-        leaves = leaves[start[leaves].argsort()]
+        leaves = _leaves_in_row_order(nodes)
         child[leaves] = np.arange(len(leaves))
         tree = Forest(
             roots=np.zeros(1, np.int32),
@@ -73,8 +89,13 @@ class TreeLearner:
             child=child.astype(np.int32),
             values=values[leaves],
         )
-        rows = Leaves(order.astype(np.intp), np.append(start[leaves], len(order)))
-        return WeakFit(tree, spread(tree.values.T, rows), rows)
+        rows = Leaves(order.astype(np.intp), np.append(start[leaves], len(order)), tree.values.T)
+        return WeakFit(tree, spread(rows.values, rows), rows)
+
+
+def _leaves_in_row_order(nodes: IndexArray) -> IndexArray:
+    (leaves,) = (nodes[:, 0] < 0).nonzero()
+    return leaves[nodes[leaves, -1].argsort()]
 
 
 def spread(values: FloatArray, leaves: Leaves) -> FloatArray:

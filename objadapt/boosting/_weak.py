@@ -30,10 +30,11 @@ class Hypothesis(Protocol):
 
 
 class Leaves(NamedTuple):
-    """Leaf l of a tree holds the rows ``order[starts[l]:starts[l + 1]]``."""
+    """Leaf l holds the rows ``order[starts[l]:starts[l + 1]]``, and ``values[:, l]``."""
 
     order: IndexArray
     starts: IndexArray
+    values: FloatArray
 
 
 class WeakFit(NamedTuple):
