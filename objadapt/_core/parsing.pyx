@@ -330,12 +330,12 @@ cdef class ArffRows:
         cdef double* values = &self.values[0]
         cdef int32_t* columns = &self.columns[0]
         cdef Py_ssize_t* last_row = &self.last_row[0]
-        cdef uint64_t index
+        cdef uint64_t index, width = self.width
         cdef const char* start
         while True:
             start, index = skip_separators(p), 0
             p = read_digits(start, &index)
-            if not (0 < p - start <= MAX_DIGITS and index < <uint64_t>self.width and is_blank(p[0])):
+            if not (0 < p - start <= MAX_DIGITS and index < width and is_blank(p[0])):
                 if start[0] != c"}":
                     raise ValueError(self.explain_entry(start, p))
                 self.n_values = n
@@ -422,7 +422,7 @@ cdef class ArffRows:
 
 def take_columns(const double[::1] values not None, const int32_t[::1] columns not None,
                  const int32_t[::1] row_starts not None, const int32_t[::1] places not None):
-    """Return the three arrays of a CSR matrix with column j at `places[j]`, or gone if that is -1."""
+    """Return a CSR matrix's three arrays with column j at `places[j]`, or gone if that is -1."""
     cdef Py_ssize_t i, k, n = 0, size = values.shape[0]
     cdef int32_t place
     if columns.shape[0] != size or row_starts.shape[0] == 0 or row_starts[0] != 0:

@@ -122,7 +122,7 @@ def _state_of(value: Any) -> dict[str, Any]:
 
 def _refusal(value: Any, path: tuple[str, ...]) -> str:
     kind = type(value).__name__
-    parameter = path[1].removeprefix(".") if len(path) > 1 else "it"
+    parameter = "__".join(step[1:] for step in path if step.startswith("."))
     if hasattr(value, "split") and hasattr(value, "get_n_splits"):
         what, cure = f"a splitter ({kind})", f"call set_params({parameter}=None) after fitting"
     elif hasattr(value, "predict") or hasattr(value, "fit"):
@@ -131,7 +131,7 @@ def _refusal(value: Any, path: tuple[str, ...]) -> str:
         what, cure = f"a callable ({getattr(value, '__name__', kind)})", "give a name in its place"
     else:
         what, cure = f"of type {kind}, from outside objadapt", "use a built-in one or an array"
-    if parameter == "prefer":
+    if parameter.endswith("prefer"):
         cure = "save its best_estimator_, which makes the same predictions"
     return (
         f"cannot save {''.join(path)}: it is {what}, and a saved file holds no code; "

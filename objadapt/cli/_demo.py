@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
 
     check_output("--out", args.out)
     check_output("--plot", args.plot, args.out)
-    train(documents(), args)
+    train(documents, args)
     if not args.json:
         print("\nFor a file of your own: objadapt fit DATA.csv --targets NAME,NAME --out MODEL")
 

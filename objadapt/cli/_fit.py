@@ -1,9 +1,10 @@
 """``objadapt fit``: the options."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from objadapt.cli._options import TARGETS_HELP, add_data_options, at_least
+from objadapt.cli._options import TARGETS_HELP, add_data_options, at_least, check_output, read_data
 
 
 def add_parser(subparsers: Any) -> None:
@@ -63,11 +64,10 @@ def add_training_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Read the file, then train and report."""
-    from objadapt.cli._options import check_output, read_data
-    from objadapt.cli._training import train
-
     check_output("--out", args.out, args.data)
     check_output("--plot", args.plot, args.data, args.out)
+    from objadapt.cli._training import train
+
     roles = [name for name in (args.id, args.task) if name]
-    words = [word for text in args.targets or () for word in text.split(",")]
-    train(read_data(args, verbatim=roles, expected=[*roles, *words, *args.ignore]), args)
+    words = [word for text in args.targets or () for word in re.split("[,:]", text)]
+    train(lambda: read_data(args, verbatim=roles, expected=[*roles, *words, *args.ignore]), args)

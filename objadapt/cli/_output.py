@@ -1,5 +1,6 @@
 """What the commands print: results on standard output, remarks on standard error."""
 
+import contextlib
 import csv
 import io
 import json
@@ -8,7 +9,7 @@ import numbers
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from objadapt._utils.atomic import replacing
@@ -20,6 +21,14 @@ _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 def note(text: str) -> None:
     """Print a remark on one line of standard error."""
     print(f"objadapt: {printable(' '.join(text.split()))}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def held_remarks() -> Iterator[None]:
+    """Print the block's remarks and warnings only if it succeeds, so that an error stands alone."""
+    with contextlib.redirect_stderr(io.StringIO()) as remarks:
+        yield
+    sys.stderr.write(remarks.getvalue())
 
 
 def counted(count: int, noun: str) -> str:

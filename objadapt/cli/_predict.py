@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from objadapt.cli._options import TARGETS_HELP, add_data_options, check_output
-from objadapt.cli._output import note, print_json, print_table, printable, write_csv
+from objadapt.cli._output import held_remarks, note, print_json, print_table, printable, write_csv
 
 
 def add_parser(subparsers: Any) -> None:
@@ -47,14 +47,15 @@ def _predict(args: Namespace) -> None:
     from objadapt.cli._saved import open_model
 
     check_output("--out", args.out, args.model, args.data)
-    model, table = open_model(args)
-    guess, scores = model._respond(table)
-    names, columns = model.target_names_, [c.tolist() for c in model._decode(guess, scores)]
+    with held_remarks():
+        model, table = open_model(args)
+        row_id = table.index(args.id, "--id") if args.id else table.find(model.id_column or "")
+        guess, scores = model._respond(table)
+    names, columns = model.target_names_, [c.tolist() for c in model._decode(guess)]
     if model.kind_ != "numbers":
         single = {n: s.start for n, s in model._targets.spans().items() if s.stop == s.start + 1}
         names += [f"{name}_score" for name in single]
         columns += [scores[:, j].tolist() for j in single.values()]
-    row_id = table.index(args.id, "--id") if args.id else table.find(model.id_column or "")
     if row_id is not None:
         names, columns = [table.names[row_id], *names], [table.texts(row_id), *columns]
     elif model.id_column:
@@ -66,8 +67,9 @@ def _evaluate(args: Namespace) -> None:
     from objadapt.cli._measures import better, measure
     from objadapt.cli._saved import open_model
 
-    model, table = open_model(args, needs_targets=True)
-    measures = measure(model, table)
+    with held_remarks():
+        model, table = open_model(args, needs_targets=True)
+        measures = measure(model, table)
     if args.json:
         print_json(
             {"model": args.model, "data": args.data, "rows": len(table), "measures": measures}

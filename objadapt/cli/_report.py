@@ -30,13 +30,11 @@ def print_report(report: dict[str, Any]) -> None:
         rows = [(name, value, defaults[name]) for name, value in report["weights"].items()]
         print_table(("weight", "learned", "default"), rows, spec=".3g")
     else:
-        print(
-            f"Model: {report['model']}, the multi-task model, with {counted(report['tasks'], 'task')}"
-        )
+        tasks = counted(report["tasks"], "task")
+        print(f"Model: {report['model']}, the multi-task model, with {tasks}")
         print(f"Cross-validation chose alpha {report['alpha']:.3g} and: {report['coupling']}")
-    print(
-        f"\nTrained on {report['train_rows']:,} rows; measured on the other {report['test_rows']:,}:"
-    )
+    train, held_out = report["train_rows"], report["test_rows"]
+    print(f"\nTrained on {train:,} rows; measured on the other {held_out:,}:")
     test = report["test"]
     print_table(
         ("measure", *test, "better is"),

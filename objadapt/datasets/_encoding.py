@@ -119,7 +119,8 @@ class Encoding:
             meanings = _positions(texts, self.categories[name])
             if new := [text for text, code in zip(texts, meanings, strict=True) if code == -1]:
                 warn(
-                    f"{table.source}: {shown(name)} has values not seen in training, which count as unknown: {listed(new)}"
+                    f"{table.source}: {shown(name)} has values that were not seen in training, "
+                    f"and count as unknown: {listed(new)}"
                 )
         else:
             meanings = _numbers(texts, table.levels[j] if table.declared else ())

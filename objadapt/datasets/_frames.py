@@ -69,7 +69,7 @@ def _read_column(table: Table, j: int, column: Any) -> FloatArray:
     texts = map(_text, column.tolist() if kind in "iuU" else column)
     codes = [positions.setdefault(text, len(positions)) if text else math.nan for text in texts]
     table.levels[j] = list(positions)
-    if all(isinstance(cell, numbers.Real) or not _text(cell) for cell in column) and kind == "O":
+    if kind == "O" and all(isinstance(cell, numbers.Real) or not _text(cell) for cell in column):
         floats = np.array([*map(float, positions), math.nan])
         if not (np.abs(floats) >= 2**53).any():  # larger ones are ids, which a float would round
             del table.levels[j]
@@ -78,6 +78,8 @@ def _read_column(table: Table, j: int, column: Any) -> FloatArray:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
     if cell is None or type(cell).__name__ == "NAType" or np.any(cell != cell):
         return ""
     if isinstance(cell, numbers.Integral | np.bool_):

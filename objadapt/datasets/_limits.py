@@ -1,4 +1,4 @@
-"""Limits far above real use, so that a damaged or hostile file is refused before it fills memory."""
+"""Limits far above real use, so that a hostile file is refused before it fills memory."""
 
 MAX_COLUMNS = 5_000_000
 MAX_LINE_BYTES = 64 << 20

@@ -21,7 +21,8 @@ from objadapt.datasets._text import as_text
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%.*+)*+@(?:relation|attribute)\s")
 _LIBSVM = re.compile(
-    rb"(?:[-+0-9.eE,\s]++|#.*+)*+(?:qid)?(?<=[0-9d]):[-+0-9.eE]++(?:[ \t]*+(?:#|\n|\Z)|[ \t]++[0-9]++:)"
+    rb"(?:[-+0-9.eE,\s]++|#.*+)*+"  # labels and comments, up to the first index
+    rb"(?:qid)?(?<=[0-9d]):[-+0-9.eE]++(?:[ \t]*+(?:#|\n|\Z)|[ \t]++[0-9]++:)"
 )
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _MARKUP = re.compile(rb'(?i)\s*+(?:<[?!]|<html|(?:\[\s*+)?\{\s*+")')

@@ -14,7 +14,7 @@ def with_names(table: Table, layouts: list[list[str]], model_is_named: bool) -> 
     `layouts` lists the sets of columns that a table without names may have, in order.
     """
     if table.open_ended:
-        return _padded(table, layouts[0])
+        return _padded(table, layouts[0], layouts[-1])
     if table.named and (model_is_named or None not in map(table.find, layouts[-1])):
         return table
     for names in layouts:
@@ -30,11 +30,11 @@ def with_names(table: Table, layouts: list[list[str]], model_is_named: bool) -> 
     )
 
 
-def _padded(table: Table, names: list[str]) -> Table:
+def _padded(table: Table, names: list[str], features: list[str]) -> Table:
     """Add the columns of zeros that a LIBSVM file does not mention."""
     from scipy import sparse
 
-    if set(names).isdisjoint(table.names):
+    if not all(map(str.isdigit, features)):
         raise ValueError(
             f"{table.source} is a LIBSVM file and the training data was not; convert it"
         )

@@ -1,8 +1,7 @@
 """An estimator together with the preparation of a file's raw columns."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +16,10 @@ from objadapt.datasets._encoding import Encoding, all_categories, usable_feature
 from objadapt.datasets._frames import as_table
 from objadapt.datasets._load import dense
 from objadapt.datasets._matching import require, with_names
+from objadapt.datasets._outputs import Kind, encode_targets
 from objadapt.datasets._scaling import Scaling
 from objadapt.datasets._table import Table
 from objadapt.datasets._words import as_numbers, listed, shown
-
-Kind = Literal["labels", "classes", "numbers"]
 
 
 @storable("TableModel")
@@ -76,7 +74,7 @@ class TableModel(BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a number, 0 or 1, or a category for each row and target; 1-D for one target."""
-        columns = self._predict(self._read(X))
+        columns = self._decode(self._respond(self._read(X))[0])
         if len(columns) == 1:
             return columns[0]
         mixed = len({column.dtype.kind for column in columns}) > 1
@@ -122,7 +120,9 @@ class TableModel(BaseEstimator):
         """Fit with encodings that may come from more rows than these."""
         self._features, self._targets = features, targets
         self._columns, self._named = table.names, table.named
-        self._tasks = None if self.task_column is None else self._find_tasks(table)
+        self._tasks = None
+        if self.task_column is not None:
+            self._tasks = encode_tasks(table, *require(table, [self.task_column], "task column"))
         Y = self._truth(answers)
         self.kind_ = kind
         X = self._encode(table)
@@ -188,15 +188,6 @@ class TableModel(BaseEstimator):
         columns = require(table, self._targets.names, "targets")
         return dense(table.source, self._targets.apply(table, columns))
 
-    def _find_tasks(self, table: Table) -> Encoding:
-        (j,) = require(table, [str(self.task_column)], "task column")
-        if (blank := np.isnan(table.column(j))).any():
-            raise ValueError(
-                f"{table.place(int(blank.argmax()))}: the task column {shown(table.names[j])} is "
-                "blank; give each training row a task"
-            )
-        return Encoding([table.names[j]], {table.names[j]: all_categories(table, j)})
-
     def _task_ids(self, table: Table) -> dict[str, Any]:
         if self._tasks is None:
             return {}
@@ -223,19 +214,17 @@ class TableModel(BaseEstimator):
         """Return the encoded predictions, and the scores that they come from."""
         guess, scores = (part.reshape(len(table), -1) for part in self._raw_output(table))
         if self._target_scaling is not None:
-            values = self._target_scaling.undo(guess)
-            return (
-                (values, values)
-                if self.kind_ == "numbers"
-                else (1.0 * (values > 0.5), values - 0.5)
-            )
-        if self.kind_ != "classes":
-            return guess.astype(float), scores
-        scores = self._class_scores(scores)
-        best = (
-            scores > 0 if scores.shape[1] == 1 else np.eye(scores.shape[1])[scores.argmax(axis=1)]
-        )
-        return best.astype(float), scores
+            guess = scores = self._target_scaling.undo(guess)
+            if self.kind_ != "numbers":  # a regression on 0 and 1
+                guess, scores = guess > 0.5, scores - 0.5
+        elif self.kind_ == "classes":
+            scores = self._class_scores(scores)
+            guess = scores > 0
+        guess = guess.astype(float)
+        for span in self._targets.spans().values() if self._targets.categories else ():
+            if (count := span.stop - span.start) > 1:  # a row has just one of these categories
+                guess[:, span] = scores[:, span].argmax(axis=1, keepdims=True) == np.arange(count)
+        return guess, scores
 
     def _class_scores(self, scores: FloatArray) -> FloatArray:
         """Give the classes that the training rows lacked a score below all others."""
@@ -247,17 +236,13 @@ class TableModel(BaseEstimator):
         full[:, self.estimator_.classes_.astype(np.intp)] = scores
         return full
 
-    def _predict(self, table: Table) -> list[NDArray[Any]]:
-        return self._decode(*self._respond(table))
-
-    def _decode(self, guess: FloatArray, scores: FloatArray) -> list[NDArray[Any]]:
+    def _decode(self, guess: FloatArray) -> list[NDArray[Any]]:
         """Return each raw target's column."""
         columns = []
         for name, span in self._targets.spans().items():
             column = guess[:, span.start]
             if name in self._targets.categories:
-                wide = span.stop - span.start > 1
-                codes = scores[:, span].argmax(axis=1) if wide else column.astype(np.intp)
+                codes = _class_codes(guess[:, span]).astype(np.intp)
                 column = as_numbers(self._targets.categories[name]).take(codes, mode="clip")
             elif self.kind_ != "numbers":
                 column = column.astype(np.int64)
@@ -265,31 +250,16 @@ class TableModel(BaseEstimator):
         return columns
 
 
-def encode_targets(table: Table, columns: Sequence[int], as_classes: bool) -> tuple[Encoding, Kind]:
-    """Encode the targets. Two numbers such as -1 and 1 are classes, and any if `as_classes`."""
-    targets = Encoding.infer(table, columns)
-    Y = dense(table.source, targets.apply(table, columns))
-    binary, blank = ((Y == 0) | (Y == 1) | np.isnan(Y)).all(axis=0), np.isnan(Y).all(axis=0)
-    classes, numbers = [], []
-    for j, (name, span) in zip(columns, targets.spans().items(), strict=True):
-        if blank[span.start]:
-            raise ValueError(f"{table.source}: the target {shown(name)} is blank in every row")
-        if not binary[span.start]:
-            values = np.unique(Y[~np.isnan(Y[:, span.start]), span.start])
-            is_class = not (values % 1).any() and (as_classes or len(values) == 2)
-            (classes if is_class else numbers).append(j)
-    if not numbers:
-        targets.categories |= {table.names[j]: all_categories(table, j) for j in classes}
-    elif as_classes or targets.categories:
-        texts = f"{listed(targets.categories)} holds text"
+def encode_tasks(table: Table, j: int) -> Encoding:
+    """Return the tasks in column `j`, as its categories."""
+    name = table.names[j]
+    tasks = Encoding([name], {name: all_categories(table, j)})
+    if (blank := np.isnan(tasks.codes(table, j, name))).any():
         raise ValueError(
-            f"{table.source}: the target {listed(table.names[j] for j in numbers)} holds numbers, "
-            f"but {'a ranker needs labels or classes' if as_classes else texts}; "
-            "fit the numbers by themselves, with the multi-task model"
+            f"{table.place(int(blank.argmax()))}: the task column {shown(name)} is blank; "
+            "give each training row a task"
         )
-    if len(columns) == 1 and targets.categories:
-        return targets, "classes"
-    return targets, "numbers" if numbers else "labels"
+    return tasks
 
 
 def _class_codes(Y: FloatArray) -> FloatArray:

@@ -7,7 +7,8 @@ OTHER_MARK = {".": ",", ",": "."}
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₽₩]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
-    rf"(\(?)([-+]?) ?{_CURRENCY}? ?([-+(]?)([0-9.,](?:[0-9., ']*[0-9.,])?)(?:[eE]([-+]?[0-9]{{1,4}}))?"
+    rf"(\(?)([-+]?) ?{_CURRENCY}? ?([-+(]?)"
+    r"([0-9.,](?:[0-9., ']*[0-9.,])?)(?:[eE]([-+]?[0-9]{1,4}))?"
     rf" ?(%|{_CURRENCY}|)([-)]?)"
 )
 _LOOKALIKES = str.maketrans("\u2212\u2013\xa0\u202f\u2009\u2019", "--   '") | {
@@ -20,22 +21,22 @@ _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
 def _digits(mark: str) -> re.Pattern[str]:
-    groups = (
-        rf"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]} '][0-9]{{2,3}})*[{OTHER_MARK[mark]} '][0-9]{{3}}"
-    )
+    gap = f"[{OTHER_MARK[mark]} ']"
+    groups = rf"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{2,3}})*{gap}[0-9]{{3}}"  # India groups by two
     return re.compile(rf"({groups}|[0-9]*)(?:[{mark}]([0-9]*))?")
+
+
+def _beyond_doubt(mark: str) -> re.Pattern[str]:
+    # A mark after one to three digits and before exactly three may stand between thousands.
+    doubtful = rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}(?![0-9eE])"
+    whole = rf"(?:[0-9]{{1,3}}(?:[{OTHER_MARK[mark]} '][0-9]{{3}})+|[0-9]*)"
+    fraction = rf"[{mark}][0-9]+(?:[eE][-+]?[0-9]+)?"
+    return re.compile(rf"(?m)^[-+($€£]*(?!{doubtful}){whole}{fraction}[ %€)]*$")
 
 
 _PLAIN = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?") for mark in OTHER_MARK}
 _DIGITS = {mark: _digits(mark) for mark in OTHER_MARK}
-# A mark after one to three digits and before exactly three may be a thousands separator.
-_SURE = {
-    mark: re.compile(
-        rf"(?m)^[-+($€£]*(?![1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}(?![0-9eE]))"
-        rf"(?:[0-9]{{1,3}}(?:[{other} '][0-9]{{3}})+|[0-9]*)[{mark}][0-9]+(?:[eE][-+]?[0-9]+)?[ %€)]*$"
-    )
-    for mark, other in OTHER_MARK.items()
-}
+_SURE = {mark: _beyond_doubt(mark) for mark in OTHER_MARK}
 
 
 def read_number(text: str, mark: str) -> float | None:
