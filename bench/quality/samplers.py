@@ -1,4 +1,4 @@
-"""Regret of `Tuner.best()` after 20 and 40 answers: python bench/quality/samplers.py [TABLE...]."""
+"""The samplers' regret against simulated judges: python bench/quality/samplers.py [TABLE...]."""
 
 import sys
 
@@ -6,6 +6,7 @@ import judges
 import numpy as np
 
 import objadapt as oa
+from objadapt.experiments import figure1
 
 # BoTorch 0.18: PairwiseGP refitted at each step, EUBO against the incumbent with 3 restarts and
 # 512 raw samples; medians over seeds 0 to 9.
@@ -84,7 +85,23 @@ def four_open():
     show(BOTORCH, {"one open": one, "four open": four}, "one open")
 
 
+def many_answers():
+    def runs(kind, k, n_rounds, n_seeds, **options):
+        def make(seed):
+            return kind(oa.Sphere(k), random_state=seed, **options)
+
+        return np.array([figure1.simulate(make, n_rounds, seed) for seed in range(n_seeds)])
+
+    print("| sampler | K = 10: regret summed over 200 rounds | K = 100: regret at round 2,000 |")
+    print("|---|--:|--:|")
+    dl2m = {f"DL2M, c = {c}": (oa.DL2M, {"c": c}) for c in (0.2, 0.1, 0.05, 0.01)}
+    for name, (kind, options) in {"LinearThompson": (oa.LinearThompson, {}), **dl2m}.items():
+        total = np.median(runs(kind, 10, 200, 40, **options).sum(axis=1))
+        final = np.median(figure1.final_regret(runs(kind, 100, 2000, 10, **options)))
+        print(f"| {name} | {total:.1f} | {final:.3f} |")
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (beside_botorch, other_judges, four_open)}
+    tables = {t.__name__: t for t in (beside_botorch, other_judges, four_open, many_answers)}
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -129,7 +129,9 @@ def test_a_model_keeps_no_view_of_its_input(case):
 @pytest.mark.parametrize("seed", [int, np.random.default_rng, np.random.RandomState])
 def test_a_seed_fixes_the_result_for_any_n_jobs(case, seed):
     model, y = case
-    models = [with_setting(with_setting(model, "n_jobs", n), "random_state", seed(1)) for n in (1, 2)]
+    models = [
+        with_setting(with_setting(model, "n_jobs", n), "random_state", seed(1)) for n in (1, 2)
+    ]
     assert_array_equal(*(output(each.fit(FULL, y), FULL) for each in models))
 
 
@@ -138,7 +140,11 @@ def test_copies_predict_the_same_and_a_clone_is_unfitted(case, tmp_path):
     settings = repr(model)
     expected = output(model.fit(FULL, y), FULL)
     oa.save(model, tmp_path / "model")
-    for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), oa.load(tmp_path / "model")):
+    for twin in (
+        pickle.loads(pickle.dumps(model)),
+        copy.deepcopy(model),
+        oa.load(tmp_path / "model"),
+    ):
         assert repr(twin) == settings
         assert_array_equal(output(twin, FULL), expected)
         assert_array_equal(output(twin.fit(FULL, y), FULL), expected)

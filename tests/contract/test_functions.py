@@ -49,7 +49,11 @@ CALLS = {
     "masked_gradient": (kernels.masked_gradient, X, W, SCORES, Y),
     "ResidualFitter": (lambda X, r: oa.ResidualFitter(X).fit(r).predict(X), X, SCORES),
     **{
-        name: (getattr(metrics, name), Y, Y[::-1] if name.endswith(("f1", "hamming_loss")) else SCORES)
+        name: (
+            getattr(metrics, name),
+            Y,
+            Y[::-1] if name.endswith(("f1", "hamming_loss")) else SCORES,
+        )
         for name in metrics.__all__
     },
     **{
