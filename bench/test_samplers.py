@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 import pytest
+from dl2m_peer import NumpyDL2M
+from quality import judges
 from scipy.special import expit
 
 import objadapt as oa
-from dl2m_peer import NumpyDL2M
-from quality import judges
 
 
 class Stopwatch:

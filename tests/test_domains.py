@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from reference.newton import arm_of
 
 import objadapt as oa
-from reference.newton import arm_of
 
 DOMAINS = [
     oa.Sphere(3),

@@ -53,8 +53,8 @@ cdef class Gain:
         # A noisy look at the gap moves its mean by about `spread`, and the better arm is kept.
         cdef double spread = variance / sqrt(variance + self.noise)
         cdef double by_mean = normal_cdf(mean / spread), by_spread = normal_pdf(mean / spread)
-        cdef double by_variance = by_spread * spread * (1 / variance - 0.5 / (variance + self.noise))
-        cdef double weight
+        cdef double weight, by_variance
+        by_variance = by_spread * spread * (1 / variance - 0.5 / (variance + self.noise))
         for j in range(size):
             pull[j] = by_mean * self.coef[j] + by_variance * (self.linear[j] + 2 * pull[j])
         for d in range(k):

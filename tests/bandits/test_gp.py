@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from quality import judges
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
@@ -8,7 +9,6 @@ from scipy.stats import multivariate_normal, norm
 
 import objadapt as oa
 from objadapt.bandits import _gp_model as gp
-from quality import judges
 
 
 def kernel(prior, x, y):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from reference.newton import BETA, PaperDL2M, arm_of
 from scipy.special import expit, ndtr
 
 import objadapt as oa
-from reference.newton import BETA, PaperDL2M, arm_of
 
 DOMAINS = [
     oa.Sphere(5),

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from reference.newton import newton_step
 from scipy.optimize import minimize
 
 from objadapt.kernels import ball_newton_step
-from reference.newton import newton_step
 
 
 def problem(d, condition, pull, seed):
