@@ -31,7 +31,7 @@ def as_floats(
         value = as_csr(name, value, allow_nan=allow_nan).toarray().reshape(value.shape)
     try:
         if isinstance(value, np.ma.MaskedArray):
-            value = value.astype(np.float64).filled(np.nan)
+            value = np.ma.filled(value.astype(np.float64), np.nan)
         array = np.asarray(value)
         if array.dtype.kind == "O" and hasattr(value, "isna"):  # pandas' NA is no float
             array = np.where(np.asarray(value.isna()), np.nan, array)
@@ -55,7 +55,7 @@ def check_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -> 
     bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
     if bad.any():
         where = np.unravel_index(bad.argmax(), array.shape)
-        raise _not_finite(name, array[where], where)
+        raise _not_finite(name, float(array[where]), where)
 
 
 def _not_finite(name: str, value: float, where: tuple[Any, ...]) -> ValueError:

@@ -44,6 +44,10 @@ class PreferenceGP(HistorySampler):
     7
     """
 
+    # Each is a number of answers, and the model of that many.
+    _anchor: tuple[int, Posterior] | None
+    _latest: tuple[int, Posterior] | None
+
     def values(self, arms: ArrayLike) -> FloatArray:
         """Return the posterior mean of each row of weights, in units of the judge's noise."""
         return self._posterior().values(self._coordinates(self._checked_arms("arms", arms)))
@@ -103,10 +107,11 @@ class PreferenceGP(HistorySampler):
         if self._latest is None or self._latest[0] != n:
             # The hyperparameters move slowly, so they may lag by up to an eighth of the answers.
             anchor = n - n % 2 ** max(n.bit_length() - 4, 0)
-            if self._anchor is None or self._anchor[0] != anchor:
-                self._anchor = anchor, fit(*self._observations(anchor))
-            posterior = self._anchor[1]
-            self._latest = n, extend(posterior, *self._observations(n)) if n > anchor else posterior
+            anchored = self._anchor  # read once, since another thread may replace it
+            if anchored is None or anchored[0] != anchor:
+                anchored = self._anchor = anchor, fit(*self._observations(anchor))
+            model = extend(anchored[1], *self._observations(n)) if n > anchor else anchored[1]
+            self._latest = n, model
         return self._latest[1]
 
     def _observations(self, n: int) -> tuple[Duels, FloatArray]:
@@ -129,8 +134,7 @@ class PreferenceGP(HistorySampler):
         draws = self.domain.to_unit(self.domain.sample(np.random.default_rng(0), 256))
         self._origin = self.domain.to_unit(self.start)
         self._spread = float(np.sqrt(draws.var(axis=0).mean()))
-        self._anchor: tuple[int, Posterior] | None = None
-        self._latest: tuple[int, Posterior] | None = None
+        self._anchor = self._latest = None
 
     def __getstate__(self) -> dict[str, Any]:
         derived = ("_origin", "_spread", "_anchor", "_latest")
