@@ -5,14 +5,82 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, IndexArray, check_sparse_structure, is_sparse
+from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 
+# Shares of non-zero values. The slack keeps rounding from deciding a share that is exactly this.
+_DENSE_MATRIX = 0.5 + 1e-9
+_DENSE_COLUMN = 0.9 + 1e-9  # any lower, and the commonest words of a text would qualify
 _ROUNDING = 1e-14  # a column that varies by less than this share of its size is constant
-_SPANNED = 1e-10  # the squared distance from the other landmarks' span that counts as none
-_BLOCK = 2048  # rows whose kernel values are held at a time
+
+
+@storable("RankerMeasurements")
+@dataclass(eq=False)
+class Measurements:
+    """Columns that are standardised, to mean 0 and one common variance."""
+
+    columns: IndexArray
+    divisor: FloatArray  # the largest absolute value; dividing first keeps squares in range
+    shift: FloatArray
+    factor: FloatArray
+
+    @classmethod
+    def learn(
+        cls, X: Any, columns: IndexArray, peak: FloatArray, share: FloatArray, variance: float
+    ) -> tuple[Self, FloatArray]:
+        """Return the map, and the rows it makes of `X`. `share` weights the rows."""
+        rows = _dense_columns(X, columns)
+        rows /= peak[columns]
+        shift = share @ rows
+        rows -= shift
+        spread = np.maximum(np.einsum("i,ij,ij->j", share, rows, rows), _ROUNDING**2)
+        self = cls(columns, peak[columns], shift, np.sqrt(variance / spread))
+        rows *= self.factor
+        return self, rows
+
+    def transform(self, X: Any) -> FloatArray:
+        """Return a new dense array."""
+        rows = _dense_columns(X, self.columns)
+        rows /= self.divisor
+        rows -= self.shift
+        rows *= self.factor
+        return rows
+
+
+@storable("RankerCounts")
+@dataclass(eq=False)
+class Counts:
+    """Columns that are treated like word counts, and stay sparse.
+
+    Each is divided by its largest absolute value and multiplied by √idf. Then each row is brought
+    to one length.
+    """
+
+    columns: IndexArray
+    divisor: FloatArray
+    row_length: float = 1.0
+
+    @classmethod
+    def learn(
+        cls, X: Any, columns: IndexArray, peak: FloatArray, weight: FloatArray
+    ) -> tuple[Self, Any]:
+        """Return the map, and the rows it makes of `X`."""
+        rows = _sparse_columns(X, columns)
+        idf = 1 + np.log((1 + weight.sum()) / (1 + _filled(rows, weight)))
+        self = cls(columns, peak[columns] / np.sqrt(idf))
+        return self, self._rescale(rows)
+
+    def transform(self, X: Any) -> Any:
+        """Return a new CSR array."""
+        return self._rescale(_sparse_columns(X, self.columns))
+
+    def _rescale(self, rows: Any) -> Any:
+        rows.data /= self.divisor.take(rows.indices)
+        length = np.sqrt(squared_lengths(rows))
+        length[length == 0] = 1
+        rows.data *= np.repeat(self.row_length / length, np.diff(rows.indptr))
+        return rows
 
 
 @storable("RankerFeatures")
@@ -20,116 +88,51 @@ _BLOCK = 2048  # rows whose kernel values are held at a time
 class Features:
     """The map from raw rows to rows of mean `mean` and of total variance 1.
 
-    Features that are mostly zero are treated like word counts: divided by their largest absolute
-    value, multiplied by √idf, and each row brought to one length. They stay sparse, so the solver
-    subtracts their mean implicitly. Other features are standardised, and their `mean` is 0.
+    If most values are non-zero, every column is a measurement. Otherwise the result is sparse, and
+    the solver subtracts the mean implicitly. Constant columns are left out.
     """
 
-    columns: IndexArray  # the raw columns that vary
-    divisor: FloatArray
-    shift: FloatArray | None  # subtracted after the division; None for sparse features
-    factor: FloatArray
+    counts: Counts | None
+    measurements: Measurements
     mean: FloatArray
-    row_length: float = 1.0
 
     @classmethod
     def learn(cls, X: Any, weight: FloatArray) -> tuple[Self, Any]:
         """Return the map for the weighted rows `X`, and those rows prepared."""
         low, high = _column_ranges(X)
-        peak = np.maximum(high, -low)
-        columns = np.flatnonzero(high / 2 - low / 2 > _ROUNDING * peak)
-        size, share = len(columns), weight / weight.sum()
-        is_dense = weight @ _count_nonzero(X, columns) > weight.sum() * size / 2
-        self = cls(columns, peak[columns], None, np.ones(size), np.zeros(size))
-        if is_dense:
-            self.shift = np.zeros(size)
-            rows = self.transform(X)
-            self.shift = share @ rows
-            rows -= self.shift
-            variance = np.einsum("i,ij,ij->j", share, rows, rows)
-            self.factor = 1 / np.sqrt(size * np.maximum(variance, _ROUNDING**2))
-            rows *= self.factor
-            return self, rows
-        rows = self._select(X)
-        seen_in = np.bincount(rows.indices, np.repeat(weight, np.diff(rows.indptr)), size)
-        self.factor = np.sqrt(1 + np.log((1 + weight.sum()) / (1 + seen_in)))
-        rows = self._to_length(rows)
+        peak, share = np.maximum(high, -low), weight / weight.sum()
+        varying = np.flatnonzero(high / 2 - low / 2 > _ROUNDING * peak)
+        filled = _filled(X, share)[varying]
+        if filled.sum() > _DENSE_MATRIX * len(varying):
+            measurements, rows = Measurements.learn(X, varying, peak, share, 1 / len(varying))
+            return cls(None, measurements, np.zeros(len(varying))), rows
+
+        # A table's numeric columns, among its one-hot ones. Each weighs as much as one word.
+        common = varying[filled > _DENSE_COLUMN]
+        sizes = np.abs(_dense_columns(X, common))
+        measured = common[((sizes > 0) & (sizes < peak[common])).any(axis=0)]
+        counts, rows = Counts.learn(X, np.setdiff1d(varying, measured), peak, weight)
+        words = max(share @ np.diff(rows.indptr), 1)
+        measurements, dense = Measurements.learn(X, measured, peak, share, 1 / words)
+        rows = _joined(rows, dense)
+
         mean = share @ rows
-        variance = share @ _squared_lengths(rows) - mean @ mean
-        self.row_length = 1 / float(np.sqrt(variance)) if variance > 1e-12 else 1.0
-        self.mean = mean * self.row_length
-        rows.data *= self.row_length
-        return self, rows
+        variance = share @ squared_lengths(rows) - mean @ mean
+        counts.row_length = scale = 1 / float(np.sqrt(variance)) if variance > 1e-12 else 1.0
+        measurements.factor *= scale
+        rows.data *= scale
+        return cls(counts, measurements, mean * scale), rows
+
+    @property
+    def columns(self) -> IndexArray:
+        """The raw column of each prepared one."""
+        parts = self.counts, self.measurements
+        return np.concatenate([part.columns for part in parts if part is not None])
 
     def transform(self, X: Any) -> Any:
-        """Return checked raw rows prepared: a new array, or a new CSR array if `shift` is None."""
-        if self.shift is None:
-            return self._to_length(self._select(X))
-        rows = X[:, self.columns].toarray() if is_sparse(X) else X.take(self.columns, axis=1)
-        rows /= self.divisor
-        rows -= self.shift
-        rows *= self.factor
-        return rows
-
-    def _select(self, X: Any) -> Any:
-        rows = sparse.csr_array(X)
-        rows = rows.copy() if len(self.columns) == X.shape[1] else rows[:, self.columns]
-        rows.eliminate_zeros()
-        return rows
-
-    def _to_length(self, rows: Any) -> Any:
-        """Scale the columns and then the rows of a CSR array, in place."""
-        rows.data /= (self.divisor / self.factor).take(rows.indices)
-        length = np.sqrt(_squared_lengths(rows))
-        length[length == 0] = 1
-        rows.data *= np.repeat(self.row_length / length, np.diff(rows.indptr))
-        return rows
-
-
-@storable("RankerLandmarks")
-@dataclass(eq=False)
-class Landmarks:
-    """Prepared rows at which the kernel exp(−2d²/mean d²) is anchored.
-
-    Prepared rows have a total variance of 1, so mean d² is 2, and the linear kernel has this one's
-    trace.
-    """
-
-    rows: Any
-
-    @classmethod
-    def draw(
-        cls, rows: Any, weight: FloatArray, count: int, rng: np.random.Generator
-    ) -> tuple[Self, FloatArray]:
-        """Choose among all `rows`, which makes the kernel exact, or among `count` (Nyström).
-
-        Also returns the triangular matrix that turns kernel values into features whose inner
-        product is the kernel.
-        """
-        if rows.shape[0] > count:
-            arrival = rng.exponential(size=len(weight)) / weight
-            rows = rows[np.sort(np.argpartition(arrival, count)[:count])]
-        # Pivoting leaves out the rows that others already span, such as repeated ones.
-        root, order, rank, _ = lapack.dpstrf(cls(rows)._kernel(rows), tol=_SPANNED)
-        return cls(rows[order[:rank] - 1]), lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
-
-    def times(self, rows: Any, matrix: FloatArray) -> FloatArray:
-        """Return the kernel between prepared `rows` and the landmarks, times `matrix`."""
-        if is_sparse(self.rows):
-            check_sparse_structure("the model's landmarks", self.rows)
-        result = np.empty((rows.shape[0], matrix.shape[1]))
-        for start in range(0, len(result), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            np.matmul(self._kernel(rows[block]), matrix, out=result[block])
-        return result
-
-    def _kernel(self, rows: Any) -> FloatArray:
-        exponent = rows @ self.rows.T
-        exponent = exponent.toarray() if is_sparse(exponent) else exponent
-        exponent *= 2
-        exponent -= _squared_lengths(rows)[:, None]
-        exponent -= _squared_lengths(self.rows)
-        return np.exp(np.minimum(exponent, 0, out=exponent), out=exponent)
+        """Return checked raw rows prepared, in a new array or CSR array."""
+        dense = self.measurements.transform(X)
+        return dense if self.counts is None else _joined(self.counts.transform(X), dense)
 
 
 def _column_ranges(X: Any) -> tuple[FloatArray, FloatArray]:
@@ -142,16 +145,33 @@ def _column_ranges(X: Any) -> tuple[FloatArray, FloatArray]:
     return low, high
 
 
-def _count_nonzero(X: Any, columns: IndexArray) -> IndexArray:
-    """Return each row's number of non-zero values among `columns`."""
-    wanted = np.zeros(X.shape[1], bool)
-    wanted[columns] = True
+def _filled(X: Any, weight: FloatArray) -> FloatArray:
+    """Return the weight of the rows in which each column is not zero."""
     if not is_sparse(X):
-        return np.count_nonzero((X != 0) & wanted, axis=1)
-    return np.diff(np.append(0, np.cumsum((X.data != 0) & wanted.take(X.indices)))[X.indptr])
+        return np.einsum("i,ij->j", weight, X != 0)
+    by_entry = np.repeat(weight, np.diff(X.indptr)) * (X.data != 0)
+    return np.bincount(X.indices, by_entry, X.shape[1])
 
 
-def _squared_lengths(rows: Any) -> FloatArray:
+def _dense_columns(X: Any, columns: IndexArray) -> FloatArray:
+    if not len(columns):
+        return np.empty((X.shape[0], 0))
+    return X[:, columns].toarray() if is_sparse(X) else X.take(columns, axis=1)
+
+
+def _sparse_columns(X: Any, columns: IndexArray) -> Any:
+    rows = sparse.csr_array(X)
+    rows = rows.copy() if len(columns) == X.shape[1] else rows[:, columns]
+    rows.eliminate_zeros()
+    return rows
+
+
+def _joined(rows: Any, dense: FloatArray) -> Any:
+    return sparse.csr_array(sparse.hstack([rows, sparse.csr_array(dense)])) if dense.size else rows
+
+
+def squared_lengths(rows: Any) -> FloatArray:
+    """Return the squared length of each row of a dense or CSR array."""
     if not is_sparse(rows):
         return np.einsum("ij,ij->i", rows, rows)
     lengths, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0

@@ -14,7 +14,8 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
-from objadapt.multilabel._features import Features, Landmarks
+from objadapt.multilabel._features import Features
+from objadapt.multilabel._landmarks import Landmarks
 from objadapt.multilabel._lbfgs import Lbfgs, Solution, count_vectors
 from objadapt.multilabel._objective import MarginLoss
 from objadapt.multilabel._preconditioner import Spectrum

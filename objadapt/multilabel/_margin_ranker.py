@@ -138,8 +138,8 @@ class MarginRanker(BaseRanker):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Raw features. If at most half of the values are non-zero they are weighted like word
-            counts and kept sparse; otherwise they are standardised.
+            Raw features. They are standardised if most values are non-zero. Otherwise they stay
+            sparse and are weighted like word counts, except numeric columns that are rarely 0.
         y : array-like or sparse matrix of shape (n_samples, n_labels), or (n_samples,)
             One 0/1 column a label, or one class a row. NaN targets are left out of every term.
         sample_weight : array-like of shape (n_samples,), optional

@@ -133,6 +133,18 @@ def test_units_and_constant_features_change_nothing(density):
     assert not oa.MarginRanker().fit(odd, Y).coef_[:, 4:].any()
 
 
+def test_numeric_columns_among_one_hot_ones_keep_their_meaning():
+    rng = np.random.default_rng(0)
+    numbers, category = rng.normal(size=(600, 2)), rng.integers(0, 12, 600)
+    y = numbers @ (1, -1) + category % 2 > 0.5
+    X = np.column_stack([37 + 0.4 * numbers[:, 0], np.eye(12)[category], 1e4 * numbers[:, 1]])
+    found = scores(sparse.csr_array(X[:400]), y[:400], on=X[400:])
+    assert metrics.macro_auc(y[400:], found) > 0.99
+    np.testing.assert_array_equal(scores(X[:400], y[:400], on=sparse.csr_array(X[400:])), found)
+    coef = oa.MarginRanker().fit(X, y).coef_[1]
+    assert (coef.argmax(), coef.argmin()) == (0, 13)
+
+
 def test_a_large_offset_changes_nothing():
     X, Y = make(60, 4, 5)
     np.testing.assert_allclose(scores(X + 1e8, Y), scores(X, Y), atol=1e-6)
