@@ -57,6 +57,14 @@ def test_the_papers_table_1_gives_its_table_2():
     )
 
 
+def test_adapt_obj_matches_the_paper_on_emotions(data_dir):
+    X, Y = load_set("emotions", data_dir)
+    results = [methods.METHODS["ADAPT-obj"](split_rows(X, Y, seed), seed) for seed in range(10)]
+    for name in ("ranking_loss", "average_precision"):
+        expected = paper_figures()["emotions", "ADAPT-obj", name][0]
+        assert np.mean([values[name] for values in results]) == pytest.approx(expected, abs=0.02)
+
+
 def test_every_method_runs_and_learns(command, monkeypatch):
     monkeypatch.setattr(methods, "N_DUELS", 3)
     result = json.loads(command("--methods", *methods.METHODS, "--splits", "1", "--json").out)
