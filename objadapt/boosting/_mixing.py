@@ -28,6 +28,7 @@ def best_mix(
     centred = (models - means[..., None]).reshape(len(models), -1)
     weighted = (centred.reshape(models.shape) * share).reshape(centred.shape)
     gram = weighted @ centred.T
+    inverse = _stable_inverse(gram, means)
 
     most = np.append(1.0, np.ones(len(models) - 1) if caps is None else caps)
     values = [
@@ -39,7 +40,7 @@ def best_mix(
     for _ in range(_MAX_STEPS):
         level += _shift(objective, F, tolerance=1e-2 if len(models) > 1 else 1e-12)
         pull = weighted @ objective.residual(F).ravel()
-        move, limit = _free_move(gram, pull) if caps is None else _trade(gram, pull, alpha, most)
+        move, limit = (inverse @ pull, np.inf) if caps is None else _trade(gram, pull, alpha, most)
         blocked = False
         if move.any():
             H = (move @ centred).reshape(F.shape)
@@ -91,9 +92,16 @@ def _shift(objective: Objective, F: FloatArray, tolerance: float) -> FloatArray:
     return shift
 
 
-def _free_move(gram: FloatArray, pull: FloatArray) -> tuple[FloatArray, float]:
-    unit = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
-    return unit * np.linalg.lstsq(gram * np.outer(unit, unit), unit * pull, rcond=1e-10)[0], np.inf
+def _stable_inverse(gram: FloatArray, means: FloatArray) -> FloatArray:
+    """Invert `gram`, leaving out combinations that nearly cancel or are nearly constant.
+
+    They would get so large an α that the prediction lost its digits.
+    """
+    size = np.sqrt(gram.diagonal() + (means**2).sum(axis=1))
+    unit = 1 / np.where(size > 0, size, np.inf)
+    values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
+    root = unit[:, None] * vectors[:, values > 1e-12] / np.sqrt(values[values > 1e-12])
+    return root @ root.T
 
 
 def _trade(

@@ -39,7 +39,9 @@ def searched_rounds(
             steps = learning_rate * leaf_search.best_steps(F, leaves)
             update = spread(steps * leaves.values, leaves)
         else:
-            steps = learning_rate * objective.best_output_steps(F, values)
+            # If h explains nothing it is only rounding, which a search would blow up.
+            real = (abs(values).max(axis=1) > 1e-10 * abs(R).max(axis=1))[:, None]
+            steps = learning_rate * real * objective.best_output_steps(F, real * values)
             update = steps * values
         update += F
         offers = [Round(0, h.scaled(steps), 1.0, update)]

@@ -126,6 +126,12 @@ def test_linear_elements_may_be_extrapolated_and_others_may_not():
     assert_allclose(model.fit(X, y, elements=[make_pipeline(half)]).element_weights_, 1)
 
 
+def test_a_linear_element_that_is_constant_up_to_rounding_is_not_blown_up():
+    flat = LinearRegression().fit(X, 1 + 1e-15 * y)
+    model = AdaptBoost("squared", n_rounds=0).fit(X, y, elements=[flat])
+    assert_allclose(model.predict(X), y.mean())
+
+
 def test_a_useless_element_is_left_out():
     good = KNeighborsRegressor().fit(X, y)
     bad = KNeighborsRegressor(1).fit(X, 1e3 * y[::-1])
