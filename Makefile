@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv. It takes Python 3.11 or newer and a C compiler.
 PYTHON ?= python3
 VENV ?= .venv
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= arff csv libsvm xml load
 BIN := $(abspath $(VENV))/bin
 SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd h))
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
@@ -9,7 +11,7 @@ override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
 export OBJADAPT_DATA
 endif
 
-.PHONY: build demo test test-checked sanitize lint docs bench bench-page wheel clean
+.PHONY: build demo test test-checked sanitize fuzz lint docs bench bench-page wheel clean
 
 build: $(VENV)/.built
 
@@ -31,6 +33,10 @@ sanitize: $(VENV)/.with-test
 	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	    $(PYTEST) --capture=sys $(CURDIR)/tests
+
+# Needs Linux and clang.
+fuzz: $(VENV)/.with-fuzz
+	PYTHON=$(BIN)/python sh fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: build $(VENV)/.with-dev
 	$(BIN)/ruff check .
