@@ -4,7 +4,13 @@ Row i has the entries ``indptr[i]:indptr[i + 1]``, and entry e belongs to task `
 may be a slice of a longer one, to go with the same rows of X. W and G hold one row a task.
 """
 
+import numpy as np
+
+
 cdef extern from "masked.h" nogil:
+    void oa_task_gradient(const double* X, Py_ssize_t d, const Py_ssize_t* row,
+                          const double* weight, const double* y, Py_ssize_t count,
+                          const double* w, double* g)
     void oa_sample_row(const double* x, const double* W, Py_ssize_t d, const Py_ssize_t* task,
                        Py_ssize_t count, double* out)
     void oa_scatter_row(const double* x, double* G, Py_ssize_t d, const Py_ssize_t* task,
@@ -61,6 +67,37 @@ def scatter(const double[:, ::1] X, const double[::1] value, const Py_ssize_t[::
             if indptr[i + 1] > first:
                 oa_scatter_row(&X[i, 0], &G[0, 0], d, &task[first], indptr[i + 1] - first,
                                &value[first])
+
+
+def gradient(const double[:, ::1] X, const double[:, ::1] W, const double[::1] weight,
+             const double[::1] y, const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] task,
+             double[:, ::1] G):
+    """Scatter ``weight * (sample - y)`` into G. X should be a block that fits in the cache."""
+    cdef Py_ssize_t i, e, t, at, n = X.shape[0], d = X.shape[1], n_tasks = W.shape[0]
+    check_width(W.shape[1], d)
+    check_width(G.shape[1], d)
+    if G.shape[0] != n_tasks or y.shape[0] != weight.shape[0]:
+        raise ValueError("the shapes of the arrays do not agree")
+    check_rows(indptr, task, n, n_tasks, y.shape[0])
+    # The entries are sorted by task first, by counting.
+    cdef Py_ssize_t[::1] start = np.zeros(n_tasks + 2, np.intp)
+    cdef Py_ssize_t[::1] row = np.empty(indptr[n] - indptr[0], np.intp)
+    cdef double[:, ::1] own = np.empty((2, row.shape[0]))
+    with nogil:
+        for e in range(indptr[0], indptr[n]):
+            start[task[e] + 2] += 1
+        for t in range(n_tasks):
+            start[t + 2] += start[t + 1]
+        for i in range(n):
+            for e in range(indptr[i], indptr[i + 1]):
+                at = start[task[e] + 1]
+                start[task[e] + 1] = at + 1
+                row[at], own[0, at], own[1, at] = i, weight[e], y[e]
+        for t in range(n_tasks):
+            at = start[t]
+            if start[t + 1] > at:
+                oa_task_gradient(&X[0, 0], d, &row[at], &own[0, at], &own[1, at],
+                                 start[t + 1] - at, &W[t, 0], &G[t, 0])
 
 
 def sample_sparse(const double[::1] x_data, const Py_ssize_t[::1] x_index,

@@ -20,7 +20,7 @@ from objadapt._utils.validation import (
 )
 
 # Above this share of observed entries, BLAS on dense blocks of rows beats the entrywise loops.
-_BLAS_DENSITY = 0.2
+_BLAS_DENSITY = 0.3
 # Rows are handled in blocks that stay in the cache, and threads take runs of blocks.
 _BLOCK_VALUES = 1 << 16
 _MIN_BLOCK_ROWS = 256
@@ -66,19 +66,25 @@ class MaskedProducts:
         values = np.ascontiguousarray(values)
         return self._summed(lambda rows, total: self._scatter(rows, values, total))
 
-    def gradient(self, coef: FloatArray, weight: FloatArray, y: FloatArray | None) -> FloatArray:
+    def gradient(self, coef: FloatArray, weight: FloatArray, y: FloatArray) -> FloatArray:
         """Return ``scatter(weight * (sample(coef) - y))``, reading X from memory once."""
-        coef, residual = np.ascontiguousarray(coef), np.empty(len(self.task))
+        coef, weight, y = map(np.ascontiguousarray, (coef, weight, y))
+        residual = np.empty(len(self.task))
 
-        def add(rows: slice, total: FloatArray) -> None:
+        def fused(rows: slice, total: FloatArray) -> None:
+            indptr = self.indptr[rows.start : rows.stop + 1]
+            _masked.gradient(self.X[rows], coef, weight, y, indptr, self.task, total)
+
+        def in_two_steps(rows: slice, total: FloatArray) -> None:
             entries = slice(self.indptr[rows.start], self.indptr[rows.stop])
             self._sample(rows, coef, residual)
-            if y is not None:
-                residual[entries] -= y[entries]
+            residual[entries] -= y[entries]
             residual[entries] *= weight[entries]
             self._scatter(rows, residual, total)
 
-        return self._summed(add)
+        # With about one entry a row, going row by row reads X in order, which is faster.
+        several = len(self.task) > 2 * self.X.shape[0]
+        return self._summed(fused if several and not (self._sparse or self._blas) else in_two_steps)
 
     def _summed(self, add: Callable[[slice, FloatArray], None]) -> FloatArray:
         return _sum_over_runs(add, self._runs, (self.n_tasks, self.X.shape[1]), self.n_jobs)
@@ -144,7 +150,7 @@ def masked_gradient(
     """Return the gradient in W of ``|(X W - Y) * mask|² + lam * Tr(W A Wᵀ)``.
 
     That is ``2 Xᵀ((X W - Y) * mask²) + 2 lam W A``. The cost follows the number of observed
-    entries; above a density of 20% the products go through BLAS, a block of rows at a time. No
+    entries; above a density of 30% the products go through BLAS, a block of rows at a time. No
     n x T array of numbers is formed.
 
     Parameters
@@ -184,7 +190,7 @@ def masked_gradient(
             raise ValueError(f"{name} has shape {matrix.shape}; X and W make it {(n, T)}")
     penalty = W if A is None else W @ _read_coupling(A, T)
 
-    if not is_sparse(mask) and np.count_nonzero(mask) > _BLAS_DENSITY * mask.size:
+    if _density(mask) > _BLAS_DENSITY:
         gradient = _dense_mask_gradient(X, W, Y, mask, n_jobs)
     else:
         mask = _observed(mask)
@@ -213,6 +219,14 @@ def _read_coupling(A: Any, n_tasks: int) -> Any:
     if abs(A - A.T).max() > 1e-6 * abs(A).max():
         raise ValueError("A is not symmetric; (A + A.T) / 2 gives the same penalty")
     return A
+
+
+def _density(mask: Any) -> float:
+    """Return the share of observed entries; for a dense mask, that of a sample of its rows."""
+    if is_sparse(mask):
+        return mask.nnz / max(mask.shape[0] * mask.shape[1], 1)
+    sample = mask[:: len(mask) // 251 + 1]
+    return np.count_nonzero(sample) / max(sample.size, 1)
 
 
 def _observed(mask: Any) -> Any:
@@ -250,17 +264,28 @@ def _dense_mask_gradient(
     X: Any, W: FloatArray, Y: Any, mask: Any, n_jobs: int | None
 ) -> FloatArray:
     def add(rows: slice, total: FloatArray) -> None:
-        residual = X[rows] @ W
-        residual -= Y[rows].toarray() if is_sparse(Y) else Y[rows]
-        residual *= np.square(mask[rows], dtype=np.float64)
+        residual, root = X[rows] @ W, _dense_rows(mask, rows)
+        residual -= _dense_rows(Y, rows)
+        residual *= root
+        residual *= root
         if np.isnan(residual.sum()):  # NaN * 0 is NaN
-            residual = np.where(mask[rows] == 0, 0.0, residual)
+            residual = np.where(root == 0, 0.0, residual)
         total += residual.T @ X[rows]
 
     step = max(_BLOCK_VALUES // max(W.shape), _MIN_BLOCK_ROWS)
     blocks = [slice(first, first + step) for first in range(0, X.shape[0], step)]
     runs = [blocks[i : i + _BLOCKS_PER_RUN] for i in range(0, len(blocks), _BLOCKS_PER_RUN)]
     return _sum_over_runs(add, runs, (W.shape[1], W.shape[0]), n_jobs)
+
+
+def _dense_rows(matrix: Any, rows: slice) -> Any:
+    if not is_sparse(matrix):
+        return matrix[rows]
+    indptr = matrix.indptr[rows.start : rows.stop + 1].astype(np.intp)
+    entries, block = slice(indptr[0], indptr[-1]), np.empty((len(indptr) - 1, matrix.shape[1]))
+    values, columns = np.ascontiguousarray(matrix.data[entries]), matrix.indices[entries]
+    _masked.place(values, indptr - indptr[0], columns.astype(np.intp), block)
+    return block
 
 
 def _raise_not_finite(X: Any, Y: Any, mask: Any) -> None:

@@ -230,7 +230,7 @@ def _read_table(y: Any) -> tuple[FloatArray, NDArray[Any]]:
     """Return a table of labels as 0, 1 and NaN, and the values that stand for no and yes in it."""
     Y = as_floats("y", y, ndim=2, allow_nan=True)
     no = -1 if (Y == -1).any() else 0
-    other = Y[(Y != no) & (Y != 1) & ~np.isnan(Y)]
+    other = Y[(no != Y) & (Y != 1) & ~np.isnan(Y)]
     if other.size:
         raise ValueError(
             f"Unknown label type: a 2-D y must hold {no} and 1, or NaN, but has {other[0]:g}; for "

@@ -3,13 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, all_or_nothing, check_count, check_real
+from objadapt._utils.validation import (
+    FloatArray,
+    all_or_nothing,
+    check_count,
+    check_real,
+    check_sample_weight,
+)
 from objadapt.domains import Box
 from objadapt.multitask import _ids
 from objadapt.multitask._base import cosines, has_mixture, mixture_domain
@@ -74,7 +81,7 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the biases and the coupling.
 
         Parameters
@@ -84,6 +91,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             data.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n,), optional
+            A row counts as this many copies of itself.
         """
         self._alpha = check_real("alpha", self.alpha, low=0, strict=True)
         rank = None if self.rank is None else check_count("rank", self.rank)
@@ -91,17 +100,25 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise TypeError(f"fit_intercept must be a bool; got {self.fit_intercept!r}")
         X, coupling = computed(X), as_coupling(self.coupling)
         Y = self._read(X, reset=True)
+        weight = check_sample_weight(sample_weight, Y.shape[0])
+        Y, weight = (
+            (Y, np.ones(Y.shape[0])) if weight is None else (Y[weight > 0], weight[weight > 0])
+        )
         if not Y.nnz:
-            raise ValueError("X has no observed value; each is NaN, or not stored")
+            raise ValueError(
+                "X has no observed value: each is NaN, not stored, or has a weight of 0"
+            )
         self.tasks_ = _ids.extended(column_ids(X, Y.shape[1], "X"), coupling._named_tasks())
         penalty = coupling._penalty(self.tasks_)
         no_biases = completion.Biases(np.zeros(Y.shape[1]), np.inf)
-        self._biases = completion.fit_biases(Y) if self.fit_intercept else no_biases
+        self._biases = completion.fit_biases(Y, weight) if self.fit_intercept else no_biases
         self.intercept_, self._power = self._biases.columns, 0.0
         vars(self).pop("loss_curve_", None)
         if isinstance(penalty, Unknown):
             self._power = penalty.power
-            penalty = self._learn(self._biases.removed(Y)[0], penalty, rank)
+            residual = self._biases.removed(Y)[0]
+            residual.data *= np.sqrt(weight).repeat(np.diff(Y.indptr))  # gives the copies' WᵀW
+            penalty = self._learn(residual, penalty, rank)
         self._penalty = penalty
         return self
 

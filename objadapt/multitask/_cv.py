@@ -11,11 +11,10 @@ from sklearn.base import clone
 
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, all_or_nothing, as_floats, check_count
-from objadapt.multitask import _ids
 from objadapt.multitask._base import MultiTaskRegression
 from objadapt.multitask._couplings import Coupling, Isotropic, Mixture, as_coupling
 from objadapt.multitask._data import Complete, Data
-from objadapt.multitask._folds import Dealt, Fold, complementary, deal, row_fold, splits_of
+from objadapt.multitask._folds import Fold, complementary, deal, row_fold, splits_of
 from objadapt.multitask._ids import Ids
 from objadapt.multitask._inputs import Observed, computed, is_dask, no_observations, read_rows
 from objadapt.multitask._moments import Moments
@@ -184,7 +183,7 @@ class _CrossValidated(MultiTaskRegression):
         if not np.isfinite(errors).any():
             raise ValueError("the validation errors overflow float64; scale X and y nearer to 1")
 
-        # The first within rounding of the least, so that the order of a sum cannot change the choice.
+        # The first within rounding of the least, so the order of a sum cannot change the choice.
         first = np.argmax(errors <= np.nanmin(errors) * (1 + 1e-9))
         m, c, a = map(int, np.unravel_index(first, errors.shape))
         labels = _labels(couplings, modes)
@@ -250,8 +249,8 @@ class MultiTaskRidgeCV(_CrossValidated):
         "auto" tries independent tasks, five isotropic strengths and a learned coupling.
     cv : int, splitter or list of splits, optional
         None leaves one row out at a time if Y is complete, in memory, and no coupling is learned;
-        otherwise it is 5. A count deals each task's rows to the folds in turn. A stratified splitter
-        stratifies by task.
+        otherwise it is 5. A count deals each task's rows to the folds in turn. A stratified
+        splitter stratifies by task.
     fit_intercept : "auto", bool or "coupled", default="auto"
         "auto" tries True and "coupled".
     task_weight, task_column, unknown_task, n_jobs

@@ -195,7 +195,7 @@ class Entries(Data):
         return self._products.scatter(values)
 
     def gram_times(self, coef: FloatArray) -> FloatArray:
-        return self._products.gradient(coef, self.weight, None)
+        return self._products.gradient(coef, self.weight, np.zeros(len(self.y)))
 
     def table(self, values: FloatArray) -> FloatArray:
         table = np.zeros((self.n_tasks, self.X.shape[0]))

@@ -1,4 +1,4 @@
-"""The one place that reads the three kinds of data: a full Y, a Y with NaN, and rows with task ids."""
+"""The one place that reads the three kinds of data: a full Y, a Y with NaN, and rows with ids."""
 
 import numbers
 from dataclasses import dataclass, replace

@@ -188,7 +188,7 @@ class Sum(Penalty):
 
 @storable("PenaltyLowRank")
 class LowRank(Penalty):
-    """A with `values` on the orthonormal columns of `vectors`, and `rest` on all other directions."""
+    """A with `values` on the orthonormal columns of `vectors`, and `rest` everywhere else."""
 
     def __init__(self, vectors: FloatArray, values: FloatArray, rest: float) -> None:
         self.vectors, self.values, self.rest = vectors, values, rest

@@ -1,4 +1,4 @@
-"""From observations and an estimator's options to a solution: intercepts, task weights, coupling."""
+"""From observations to a solution, by way of the intercept, the task weights and the coupling."""
 
 from collections.abc import Callable
 from typing import NamedTuple

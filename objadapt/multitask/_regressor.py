@@ -96,16 +96,16 @@ class LossModel(MultiTaskModel):
 class MultiTaskRegressor(MultiTaskRegression, LossModel):
     """Robust or quantile regression of related tasks.
 
-    Minimises 2 Σ ω loss + alpha Tr(W A Wᵀ) over the observed targets. With the squared loss ½r², that
-    is `MultiTaskRidge`.
+    Minimises 2 Σ ω loss + alpha Tr(W A Wᵀ) over the observed targets. With the squared loss ½r²,
+    that is `MultiTaskRidge`.
 
     Parameters
     ----------
     alpha, coupling
         As in `MultiTaskRidge`.
     loss : str or PointwiseLoss, default="huber"
-        "huber", "absolute", "squared", an object such as ``Huber(delta=5)`` or ``Quantile(0.9)``, or
-        a convex, differentiable loss of your own.
+        "huber", "absolute", "squared", an object such as ``Huber(delta=5)`` or ``Quantile(0.9)``,
+        or a convex, differentiable loss of your own.
     kernel : str or callable, optional
         None is a linear model.
     solver : {"auto", "lbfgs", "gd"}, default="auto"

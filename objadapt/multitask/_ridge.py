@@ -196,7 +196,7 @@ class MultiTaskRidge(MultiTaskRegression):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        # The statistics are d times the size of the model, and give away the rows of a small task.
+        # The statistics are d times the size of the model, and give away a small task's rows.
         state = dict(super().__getstate__())
         return state if state.get("_saves_stats", True) else state | {"_stats": None}
 
@@ -205,9 +205,9 @@ class MultiTaskRidge(MultiTaskRegression):
 class MultiTaskKernelRidge(MultiTaskRegression):
     """Kernel ridge regression of related tasks.
 
-    Minimises Σ ω (prediction - y)² + alpha Σ A[t, s] ⟨f_t, f_s⟩ over the observed targets. Without a
-    coupling it equals scikit-learn's `KernelRidge`. It holds the n x n kernel matrix; for more rows,
-    put `Nystroem` before `MultiTaskRidge`.
+    Minimises Σ ω (prediction - y)² + alpha Σ A[t, s] ⟨f_t, f_s⟩ over the observed targets. Without
+    a coupling it equals scikit-learn's `KernelRidge`. It holds the n x n kernel matrix; for more
+    rows, put `Nystroem` before `MultiTaskRidge`.
 
     Parameters
     ----------

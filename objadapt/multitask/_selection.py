@@ -103,7 +103,7 @@ def leave_one_out_errors(
     alphas: FloatArray,
     verbose: bool,
 ) -> FloatArray:
-    """Return the mean squared errors by intercept, coupling and alpha. `source` stands for `data`."""
+    """Return the mean squared errors by intercept, coupling and alpha; `source` is from `data`."""
     paths: list[LeaveOneOut] = []
     if isinstance(source, Moments):
         paths.append(PrimalLeaveOneOut(data, list(problems), source))
@@ -144,8 +144,8 @@ def fold_errors(
                 if isinstance(coupling, Unknown):
                     coupling = replace(coupling, tol=max(coupling.tol, _LEARNED_TOL))
                 path = _Path(problems, tests, coupling, alphas, errors[m, c])
-                if local and c:
-                    path.descend(int(np.nanargmin(errors[m, c - 1])))
+                if local and (m or c):
+                    path.descend(int(np.nanargmin(errors[m, c - 1] if c else errors[0, 0])))
                 else:
                     path.walk(range(len(alphas))[::-1], None, len(alphas))
                 bar.update()

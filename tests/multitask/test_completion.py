@@ -87,6 +87,14 @@ def test_a_stored_zero_is_data_and_an_unstored_one_is_not(form):
     assert_array_equal(filled[~np.isnan(Y)], Y[~np.isnan(Y)])
 
 
+def test_a_weight_counts_as_copies_of_its_row():
+    Y, copies = low_rank(24, 5, 0.7)[0], np.arange(24) % 3
+    expected = oa.MatrixCompletion().fit(Y.repeat(copies, axis=0)).transform(Y)
+    assert_allclose(
+        oa.MatrixCompletion().fit_transform(Y, sample_weight=copies), expected, atol=1e-6
+    )
+
+
 def test_frames_align_the_coupling_by_column():
     Y = pd.DataFrame(low_rank(20, 3, 0.7)[0], columns=["c", "a", "b"])
     named = oa.MatrixCompletion(coupling=oa.Graph({"a": ["c"], "b": ["z"]})).set_output(

@@ -118,7 +118,7 @@ def test_the_defaults_name_a_choice_that_gives_the_same_model(d, kernel, kind):
     )
 
 
-@pytest.mark.parametrize("coupling", ["auto", "learned"])
+@pytest.mark.parametrize("coupling", ["auto", oa.Learned(shared_mean=False)])
 def test_the_default_alphas_follow_the_units(coupling):
     case, model = (
         ref.make_case("rows", n=60),

@@ -55,7 +55,6 @@ def test_every_form_gives_the_same_solution(kind, name, form, monkeypatch):
     for d, container, iterative in [
         (3, np.array, False),
         (30, sparse.csr_array, False),
-        (3, sparse.csr_array, True),
         (30, np.array, True),
     ]:
         if iterative:

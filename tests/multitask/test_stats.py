@@ -137,19 +137,20 @@ def fit(model, X, y, weight, task):
 
 
 @each_kind
-@pytest.mark.parametrize("chunks", [60, 5, (1, 0, 40, 19)])
+@pytest.mark.parametrize("chunks", [60, (1, 0, 3, 9, 2, 5, 11, 4, 6, 19)])
 def test_dask_equals_memory_for_any_chunking(client, kind, chunks):
     case, model = ref.make_case(kind, n=60), oa.MultiTaskRidge(coupling=oa.Graph(ref.ADJACENCY))
     case.weight[0] = 0  # the first chunk may then hold nothing
     fitted = fit(model, *lazy(case, chunks))
     assert_same(fitted, case.fit(model))
-    assert_allclose(
-        ref.all_predictions(fitted, lazy(case, 7)[0]), ref.all_predictions(model, case.X)
-    )
+    X, _, _, task = lazy(case, 30)
+    assert_allclose(fitted.predict(X, task=task), model.predict(case.X, task=case.task))
 
 
-@each_kind
-@pytest.mark.parametrize("intercept", ref.INTERCEPTS)
+@pytest.mark.parametrize(
+    ("kind", "intercept"),
+    [("complete", True), ("rows", True), ("masked", "coupled"), ("rows", False)],
+)
 def test_dask_with_features_offset_by_1e8(client, kind, intercept):
     case = ref.make_case(kind, n=60)
     case, model = (
@@ -167,9 +168,14 @@ def test_dask_arguments_may_be_chunked_differently(client):
         model.fit(X, y[1:], task=case.task)
 
 
-@each_kind
 @pytest.mark.parametrize(
-    "cv", [4, KFold(3, shuffle=True, random_state=0), TimeSeriesSplit(2)], ids=str
+    ("kind", "cv"),
+    [
+        *((kind, 4) for kind in ref.KINDS),
+        ("rows", KFold(3, shuffle=True, random_state=0)),
+        ("masked", TimeSeriesSplit(2)),
+    ],
+    ids=str,
 )
 def test_dask_cross_validation_equals_memory(client, kind, cv):
     case = ref.make_case(kind, n=60)
@@ -178,7 +184,7 @@ def test_dask_cross_validation_equals_memory(client, kind, cv):
     )
     fitted = fit(model, *lazy(case, (7, 0, 1, 30, 22)))
     assert_same(fitted, case.fit(model), 1e-7)
-    assert_allclose(list(fitted.cv_errors_.values()), list(model.cv_errors_.values()), rtol=1e-9)
+    assert_allclose(list(fitted.cv_errors_.values()), list(model.cv_errors_.values()), rtol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Matrix, Penalty
 from objadapt.multitask._solvers.dual import MaskedKernel
 from objadapt.multitask._solvers.grams import TaskGrams
-from objadapt.multitask._solvers.linalg import spectrum
+from objadapt.multitask._solvers.linalg import check_no_overflow, spectrum
 from objadapt.multitask._solvers.matrix_free import MatrixFree
 from objadapt.multitask._solvers.rotation import Filter, Rotation, SharedGram, SharedKernel
 from objadapt.multitask._solvers.system import System
@@ -82,8 +82,7 @@ class Dual(System):
             self._moved, self._origin = source.shifted() if centre else (source, None)
             K = self._moved.X @ self._moved.X.T
             kernel = replace(source, X=K.toarray() if sparse.issparse(K) else K, is_kernel=True)
-        if not np.isfinite(kernel.X.diagonal()).all():
-            raise ValueError("the products of the features overflow float64; scale X down")
+        check_no_overflow(kernel.X.diagonal())
         self._kernel = kernel
         self.inner: System = (
             SharedKernel(kernel, centre)

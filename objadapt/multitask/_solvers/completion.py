@@ -47,27 +47,35 @@ class Biases(NamedTuple):
         return _with_values(Y, values - levels[row]), levels
 
 
-def fit_biases(Y: Any) -> Biases:
-    """Fit a mean with a bias for each row and column, shrunk as far as their spreads say (by EM)."""
-    index = np.repeat(np.arange(Y.shape[0]), np.diff(Y.indptr)), Y.indices
-    counts = [np.bincount(at, minlength=size) for at, size in zip(index, Y.shape, strict=True)]
-    biases, penalties = [np.zeros(size) for size in Y.shape], [1.0, 1.0]
-    residual, noise = Y.data - Y.data.mean(), Y.data.var()
-    for _ in range(_BIAS_ROUNDS if noise else 0):
-        freedom = 0.0
-        for side in (1, 0):
-            at, count = index[side], counts[side]
-            residual += biases[side][at]
-            doubt = 1 / (count + penalties[side])
-            biases[side] = np.bincount(at, residual, len(count)) * doubt
-            residual -= biases[side][at]
-            spread = np.mean((np.square(biases[side]) + noise * doubt)[count > 0])
-            penalties[side] = max(noise / spread, 1e-12)
-            freedom += count @ doubt
-        residual -= residual.mean()
-        noise = max((residual @ residual + noise * freedom) / len(residual), 1e-24 * Y.data.var())
-    mean = np.mean(Y.data - biases[0][index[0]] - biases[1][index[1]])
-    return Biases(mean + biases[1], penalties[0])
+def fit_biases(Y: Any, weight: FloatArray) -> Biases:
+    """Fit a mean and a bias for each row and column. EM shrinks them as far as their spreads say.
+
+    A row counts as `weight` copies of itself.
+    """
+    in_row, column = np.diff(Y.indptr), Y.indices
+    row = np.repeat(np.arange(len(in_row)), in_row)
+    w = weight[row]
+    in_column, mean = np.bincount(column, w, Y.shape[1]), np.average(Y.data, weights=w)
+    rows, columns, row_penalty, column_penalty = (
+        np.zeros(Y.shape[0]),
+        np.zeros(Y.shape[1]),
+        1.0,
+        1.0,
+    )
+    noise = variance = np.average(np.square(Y.data - mean), weights=w)
+    for _ in range(_BIAS_ROUNDS if variance else 0):
+        # Each bias has the posterior variance noise * doubt.
+        column_doubt, row_doubt = 1 / (in_column + column_penalty), 1 / (in_row + row_penalty)
+        columns = column_doubt * np.bincount(column, w * (Y.data - mean - rows[row]), Y.shape[1])
+        rows = row_doubt * np.bincount(row, Y.data - mean - columns[column], Y.shape[0])
+        residual = Y.data - rows[row] - columns[column]
+        mean = np.average(residual, weights=w)
+        column_spread = np.average(columns**2 + noise * column_doubt, weights=in_column > 0)
+        row_spread = np.average(rows**2 + noise * row_doubt, weights=weight * (in_row > 0))
+        doubt = in_column @ column_doubt + (weight * in_row) @ row_doubt
+        noise = max((w @ np.square(residual - mean) + noise * doubt) / w.sum(), 1e-14 * variance)
+        column_penalty, row_penalty = noise / column_spread, noise / row_spread
+    return Biases(mean + columns, float(row_penalty))
 
 
 def covariance(penalty: Penalty) -> Covariance:

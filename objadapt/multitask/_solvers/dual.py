@@ -14,9 +14,9 @@ from objadapt.multitask._data import Entries, Solution, divide
 from objadapt.multitask._penalties import Blocks, Matrix, Penalty
 from objadapt.multitask._solvers.linalg import (
     Operator,
-    Shifted,
     conjugate_gradients,
     solve_symmetric,
+    spectrum,
 )
 from objadapt.multitask._solvers.system import System, with_intercept
 
@@ -77,8 +77,8 @@ class MaskedKernel(System):
     source: Entries
 
     @cached_property
-    def _kernel(self) -> Shifted:
-        return Shifted(self.source.X)
+    def _eigen(self) -> tuple[FloatArray, FloatArray]:
+        return spectrum(self.source.X)
 
     def solve(self, penalty: Penalty, alpha: float, start: Solution | None = None) -> Solution:
         data, B = self.source, penalty.inverse()
@@ -97,11 +97,11 @@ class MaskedKernel(System):
             diagonal = data.X.diagonal()[data.row] * B.diagonal()[data.task] + alpha / data.weight
             return lambda r: r / diagonal
         # The rotation solves the problem that has every entry, at an even weight.
-        s2 = self._kernel.eigen[0].clip(min=0)
-        gains = 1 / (B.eigenvalues[:, None] * s2 + alpha / data.weight.mean())
+        s2, P = self._eigen
+        gains = 1 / (B.eigenvalues[:, None] * s2.clip(min=0) + alpha / data.weight.mean())
 
         def as_if_complete(r: FloatArray) -> FloatArray:
-            solved = B.unrotate(self._kernel.filtered(B.rotate(data.table(r)), gains))
+            solved = B.unrotate(gains * B.rotate(data.table(r) @ P)) @ P.T
             return solved[data.task, data.row]
 
         return as_if_complete

@@ -9,7 +9,12 @@ from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Solution
 from objadapt.multitask._moments import Moments, times
 from objadapt.multitask._penalties import Blocks, Penalty
-from objadapt.multitask._solvers.linalg import conjugate_gradients, solve_symmetric, spectrum
+from objadapt.multitask._solvers.linalg import (
+    check_no_overflow,
+    conjugate_gradients,
+    solve_symmetric,
+    spectrum,
+)
 from objadapt.multitask._solvers.system import System, with_intercept
 
 # Up to this many features the compiled sweep beats LAPACK, which has a high cost a call.
@@ -17,6 +22,7 @@ _SWEEP_FEATURES = 96
 _SWEEP_WORK = 1 << 30
 # Up to this many unknowns, one Cholesky factor beats conjugate gradients.
 _DIRECT_UNKNOWNS = 600
+_CACHED_VALUES = 1 << 21
 
 
 def invert_blocks(gram: FloatArray, scale: FloatArray, metric: FloatArray) -> FloatArray:
@@ -36,34 +42,52 @@ def invert_blocks(gram: FloatArray, scale: FloatArray, metric: FloatArray) -> Fl
     return inverse
 
 
-def solve_grouped(
-    gram: FloatArray, rhs: FloatArray, penalty: Blocks, alpha: float, metric: FloatArray
-) -> FloatArray:
+class Inverses:
+    """R_t = (G_t + scale_t D)⁻¹, and what else the closed form needs that A's mean leaves alone."""
+
+    def __init__(self, gram: FloatArray, scale: FloatArray, metric: FloatArray) -> None:
+        self.gram, self.scale, self.metric = gram, scale, metric
+        self.R = invert_blocks(gram, scale, metric)
+        # Explicit inverses lose digits with the condition number, which this bounds.
+        traces = np.einsum("tjj,tjj->t", gram, self.R) + scale * np.einsum(
+            "jj,tjj->t", metric, self.R
+        )
+        self.accurate = bool(scale.all() and traces.max() < 1e4)
+
+    @cached_property
+    def mean_product(self) -> FloatArray:
+        """The mean of R_t G_t. R_t is symmetric, so the whole sum is one product."""
+        T, d, _ = self.gram.shape
+        return self.R.reshape(-1, d).T @ self.gram.reshape(-1, d) / T
+
+
+def solve_grouped(inverses: Inverses, rhs: FloatArray, penalty: Blocks, alpha: float) -> FloatArray:
     """Solve in closed form when tasks meet only through their group's mean m.
 
-    With λ = alpha spread and ρ = 1 - common / spread, w_t = R_t (b_t + ρ λ D m). Averaging that over
-    the group gives ((1 - ρ) I + ρ mean R_t G_t) m = mean R_t b_t.
+    With λ = alpha spread and ρ = 1 - common / spread, w_t = R_t (b_t + ρ λ D m). Averaging that
+    over the group gives ((1 - ρ) I + ρ mean R_t G_t) m = mean R_t b_t.
     """
-    d, group = rhs.shape[1], penalty.group
-    scale = alpha * penalty.spread[group]
-    R = invert_blocks(gram, scale, metric)
-    if penalty.uncoupled or alpha == 0:
-        first = times(R, rhs)
-        return first + times(R, rhs - times(gram, first) - scale[:, None] * (first @ metric))
-
-    rest = (penalty.common / penalty.spread)[:, None, None]
-    mean_equation = rest * np.eye(d) + (1 - rest) * _mean_products(R, gram, penalty)
-    # A cluster with a free mean may leave some of it undetermined.
-    invert = np.linalg.pinv if len(rest) > 1 and penalty.singular else _inverse
-    to_mean, pull = invert(mean_equation), scale[:, None] * (1 - rest[group, 0])
+    (T, d), R, gram, metric = rhs.shape, inverses.R, inverses.gram, inverses.metric
+    rho, coupled = 1 - penalty.common / penalty.spread, alpha > 0 and not penalty.uncoupled
+    if coupled:
+        one_group = len(rho) == 1
+        products = inverses.mean_product if one_group else penalty.means((R @ gram).reshape(T, -1))
+        identity = np.multiply.outer(penalty.common / penalty.spread, np.eye(d))
+        # A cluster with a free mean may leave some of it undetermined.
+        invert = np.linalg.pinv if penalty.singular and not one_group else _inverse
+        to_mean = invert(identity + rho[:, None, None] * products.reshape(-1, d, d))
 
     def solve(b: FloatArray) -> FloatArray:
         alone = times(R, b)
-        mean = times(to_mean, penalty.means(alone)) @ metric
-        return alone + times(R, pull * mean[group])
+        if not coupled:
+            return alone
+        pull = rho[:, None] * times(to_mean, penalty.means(alone)) @ metric
+        return alone + times(R, inverses.scale[:, None] * pull[penalty.group])
 
-    first = solve(rhs)  # explicit inverses lose digits; one round of refinement wins them back
-    return first + solve(rhs - times(gram, first) - alpha * penalty.apply(first) @ metric)
+    W = solve(rhs)
+    if inverses.accurate and penalty.common.all():
+        return W
+    return W + solve(rhs - times(gram, W) - alpha * penalty.apply(W) @ metric)  # refinement
 
 
 def _inverse(matrices: FloatArray) -> FloatArray:
@@ -71,13 +95,6 @@ def _inverse(matrices: FloatArray) -> FloatArray:
         return np.linalg.inv(matrices)
     except np.linalg.LinAlgError:
         return np.linalg.pinv(matrices)
-
-
-def _mean_products(R: FloatArray, gram: FloatArray, penalty: Blocks) -> FloatArray:
-    T, d, _ = gram.shape
-    if len(penalty.spread) == 1:  # R_t is symmetric, so the whole sum is one product
-        return (R.reshape(-1, d).T @ gram.reshape(-1, d) / T)[None]
-    return penalty.means(np.matmul(R, gram).reshape(T, -1)).reshape(-1, d, d)
 
 
 def solve_directly(gram: FloatArray, rhs: FloatArray, penalty: Penalty, alpha: float) -> FloatArray:
@@ -106,8 +123,8 @@ class TaskGrams(System):
         super().__init__(source, centre)
         gram, self.rhs = source.normal_equations(centre)
         self.gram = np.ascontiguousarray(gram)
-        if not np.isfinite(np.einsum("tjj->", self.gram)):
-            raise ValueError("the products of the features overflow float64; scale X down")
+        check_no_overflow(np.einsum("tjj->j", self.gram))
+        self._inverses: dict[float, Inverses] = {}
 
     @cached_property
     def _completed(self) -> FloatArray:
@@ -127,7 +144,7 @@ class TaskGrams(System):
     def solve(self, penalty: Penalty, alpha: float, start: Solution | None = None) -> Solution:
         gram = self._completed if penalty.singular else self.gram
         if isinstance(penalty, Blocks):
-            coef = solve_grouped(gram, self.rhs, penalty, alpha, np.eye(self.rhs.shape[1]))
+            coef = solve_grouped(self._inverted(gram, penalty, alpha), self.rhs, penalty, alpha)
         elif self.rhs.size <= _DIRECT_UNKNOWNS:
             coef = solve_directly(gram, self.rhs, penalty, alpha)
         else:
@@ -139,5 +156,18 @@ class TaskGrams(System):
     ) -> Solution:
         assert isinstance(penalty, Blocks)
         gram = self._completed if penalty.singular else self.gram
-        coef = solve_grouped(gram, self.rhs, penalty, alpha, metric.dense())
-        return with_intercept(self.source, coef, self.centre)
+        inverses = Inverses(gram, alpha * penalty.spread[penalty.group], metric.dense())
+        return with_intercept(
+            self.source, solve_grouped(inverses, self.rhs, penalty, alpha), self.centre
+        )
+
+    def _inverted(self, gram: FloatArray, penalty: Blocks, alpha: float) -> Inverses:
+        """Invert the blocks, and keep a few: a search tries many strengths at each alpha."""
+        scale, identity = alpha * penalty.spread[penalty.group], np.eye(gram.shape[1])
+        if len(penalty.spread) > 1 or gram is not self.gram:
+            return Inverses(gram, scale, identity)
+        inverses = self._inverses.pop(scale[0], None) or Inverses(gram, scale, identity)
+        self._inverses[scale[0]] = inverses
+        if len(self._inverses) * gram.size > _CACHED_VALUES:
+            del self._inverses[next(iter(self._inverses))]
+        return inverses

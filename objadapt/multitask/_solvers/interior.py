@@ -1,8 +1,8 @@
-"""The absolute, quantile and Huber losses, by an interior-point method on their box-constrained dual.
+"""The absolute, quantile and Huber losses, by an interior-point method on their dual.
 
-Each is max (u r - κu²/2) over low ≤ u ≤ high, with r = y - f. At the optimum alpha W A = Xᵀ(ω u) and
-r = κu + a - b, where the multipliers a and b vanish unless u is at `high` or at `low`. A Newton step
-on these conditions is a weighted ridge fit, so every coupling, kernel and intercept is served.
+Each is max (u r - κu²/2) over low ≤ u ≤ high, with r = y - f. At the optimum alpha W A = Xᵀ(ω u)
+and r = κu + a - b, where the multipliers a and b vanish unless u is at `high` or at `low`. A Newton
+step on these conditions is a weighted ridge fit, so every coupling, kernel and intercept is served.
 """
 
 from typing import NamedTuple

@@ -1,8 +1,8 @@
 """Learn A by alternating minimisation of loss + alpha Tr(A M) + gamma Tr(A⁻ᵖ), where M = WᵀW + εI.
 
-For a given W the best A is κ M^(-1/(p+1)), with κ = (p gamma / alpha)^(1/(p+1)). The same optimum is
-reached with M = W Wᵀ + εI and a d x d matrix in A's place. We alternate on the smaller side: on the
-larger one M is singular, and its null space hardly moves from round to round.
+For a given W the best A is κ M^(-1/(p+1)), with κ = (p gamma / alpha)^(1/(p+1)). The same optimum
+is reached with M = W Wᵀ + εI and a d x d matrix in A's place. We alternate on the smaller side: on
+the larger one M is singular, and its null space hardly moves from round to round.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Solution
 from objadapt.multitask._moments import reflect
 from objadapt.multitask._penalties import Blocks, LowRank, Unknown
-from objadapt.multitask._solvers.linalg import warn_unconverged
+from objadapt.multitask._solvers.linalg import solve_symmetric, warn_unconverged
 from objadapt.multitask._solvers.system import System
 
 _Fit = TypeVar("_Fit")
@@ -144,7 +144,10 @@ class _Anderson:
         if len(self._outputs) < 2:
             return None
         differences = np.diff(self._changes, axis=0)
-        mix = np.linalg.lstsq(differences.T, self._changes[-1], rcond=1e-10)[0]
+        products = differences @ differences.T
+        # Damped, since nearly parallel differences would turn rounding errors into steps.
+        products.flat[:: len(products) + 1] *= 1 + 1e-8
+        mix = solve_symmetric(products, differences @ self._changes[-1])
         guess = self._outputs[-1] - np.tensordot(mix, np.diff(self._outputs, axis=0), 1)
         values, vectors = linalg.eigh(guess, driver="evd")
         # A direction that is shut too far takes many rounds to open again.

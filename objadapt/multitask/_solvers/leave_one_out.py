@@ -12,7 +12,7 @@ from scipy import sparse
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Complete, divide, shift_features
 from objadapt.multitask._moments import Moments
-from objadapt.multitask._penalties import Penalty
+from objadapt.multitask._penalties import Blocks, Penalty
 from objadapt.multitask._solvers.linalg import spectrum
 from objadapt.multitask._solvers.rotation import SharedKernel
 
@@ -31,20 +31,28 @@ class LeaveOneOut(ABC):
         self.root, self.offset = np.sqrt(weight), data.pooled_y()
         # A coupled intercept centres y on the pooled mean, which moves by this without row i.
         self.drift = divide(weight * (data.y.mean(axis=1) - self.offset), weight.sum() - weight)
-        self._known: dict[tuple[bytes, float], FloatArray] = {}
+        self._deviations: dict[float, FloatArray] = {}
 
     def errors(self, penalty: Penalty, alphas: FloatArray) -> FloatArray:
-        """Return Σ ω residual², with one row a mode and one column an alpha."""
-        Y, ones = penalty.rotate(self.data.y.T), penalty.rotate(np.ones((penalty.n_tasks, 1)))[:, 0]
-        total = np.zeros((len(self.modes), len(alphas)))
-        for sigma in np.unique(penalty.eigenvalues):
-            alike = penalty.eigenvalues == sigma
-            # Isotropic couplings differ in one column only, so the others are computed once.
-            key = Y[alike].tobytes() + ones[alike].tobytes(), sigma
-            if key not in self._known:
-                self._known[key] = self._errors(Y[alike], ones[alike], sigma * alphas)
-            total += self._known[key]
-        return total
+        """Return Σ ω residual², with one row a mode. Every call must bring the same `alphas`."""
+        V = np.column_stack([self.data.y.T, np.ones(penalty.n_tasks)])
+        if not (isinstance(penalty, Blocks) and len(penalty.spread) == 1):
+            V, sigmas = penalty.rotate(V), penalty.eigenvalues
+            return np.sum(
+                [
+                    self._errors(V[sigmas == s, :-1], V[sigmas == s, -1], s * alphas)
+                    for s in np.unique(sigmas)
+                ],
+                axis=0,
+            )
+        # Isotropic couplings differ only on the mean task, so the deviations are done once.
+        mean, spread = V.mean(axis=0, keepdims=True), penalty.spread[0]
+        if spread not in self._deviations:
+            self._deviations[spread] = self._errors(
+                (V - mean)[:, :-1], np.zeros(len(V)), spread * alphas
+            )
+        on_mean = self._errors(mean[:, :-1], np.ones(1), penalty.common[0] * alphas)
+        return self._deviations[spread] + len(V) * on_mean
 
     @abstractmethod
     def _errors(self, Y: FloatArray, ones: FloatArray, shifts: FloatArray) -> FloatArray:
@@ -116,7 +124,7 @@ class DualLeaveOneOut(LeaveOneOut):
     def __init__(self, data: Complete, mode: Intercept, system: SharedKernel) -> None:
         super().__init__(data, [mode])
         self.system = system
-        self.s2, self.P = system.gram.eigen
+        self.s2, self.P = system.equations.eigen
         self._squares = np.square(self.P)
 
     def _errors(self, Y: FloatArray, ones: FloatArray, shifts: FloatArray) -> FloatArray:

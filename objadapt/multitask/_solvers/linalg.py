@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -54,37 +53,10 @@ def solve_symmetric(matrix: FloatArray, rhs: FloatArray, *, singular: bool = Fal
     return divide(vectors, values) @ (vectors.T @ rhs)
 
 
-class Shifted:
-    """Solves (M + λ I) x = b for one symmetric M and any number of λ."""
-
-    def __init__(self, matrix: FloatArray) -> None:
-        if not np.isfinite(matrix.diagonal()).all():
-            raise ValueError("the products of the features overflow float64; scale X down")
-        self.matrix, self._used = matrix, False
-
-    @cached_property
-    def eigen(self) -> tuple[FloatArray, FloatArray]:
-        """The eigenvalues and eigenvectors of M."""
-        self._used = True
-        return spectrum(self.matrix)
-
-    def solve(self, rhs: FloatArray, shifts: FloatArray) -> FloatArray:
-        """Solve for each row of `rhs` with its own shift."""
-        distinct = np.unique(shifts)
-        if self._used or len(distinct) > 6:
-            return self.filtered(rhs, divide(np.ones(1), self.eigen[0] + shifts[:, None]))
-        self._used = True  # a few Cholesky factors cost less than the eigenvectors, but only once
-        result = np.empty_like(rhs)
-        for shift in distinct:
-            matrix, rows = self.matrix.copy(), shifts == shift
-            matrix.flat[:: len(matrix) + 1] += shift
-            result[rows] = solve_symmetric(matrix, rhs[rows].T, singular=shift == 0).T
-        return result
-
-    def filtered(self, rhs: FloatArray, gains: FloatArray) -> FloatArray:
-        """Multiply the part of ``rhs[r]`` along eigenvector k by ``gains[r, k]``."""
-        vectors = self.eigen[1]
-        return (rhs @ vectors * gains) @ vectors.T
+def check_no_overflow(squares: FloatArray) -> None:
+    """Raise if the diagonal of a Gram matrix is not finite."""
+    if not np.isfinite(squares).all():
+        raise ValueError("the products of the features overflow float64; scale X down")
 
 
 def conjugate_gradients(

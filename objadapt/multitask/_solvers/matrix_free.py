@@ -1,4 +1,4 @@
-"""Many rows and many features: conjugate gradients that touch X only through the masked products."""
+"""Many rows and features: conjugate gradients that touch X only through the masked products."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from scipy import sparse
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Data, Solution, divide
 from objadapt.multitask._penalties import Penalty
-from objadapt.multitask._solvers.linalg import conjugate_gradients
+from objadapt.multitask._solvers.linalg import check_no_overflow, conjugate_gradients
 from objadapt.multitask._solvers.system import System, with_intercept
 
 
@@ -23,8 +23,7 @@ def solve_matrix_free(
 ) -> FloatArray:
     """Return the coefficients, in O(T d) memory beside X."""
     y, diagonal = data.y, gram_diagonals(data)
-    if not np.isfinite(diagonal).all():
-        raise ValueError("the products of the features overflow float64; scale X down")
+    check_no_overflow(diagonal)
     if centre:  # G_t loses n_t x̄_t x̄_tᵀ, so X itself stays as it is
         y = y - data.per_entry(data.task_means(y))
         mean = divide(data.scatter(data.weight), np.sqrt(data.task_weights)[:, None])

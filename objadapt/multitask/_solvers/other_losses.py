@@ -14,12 +14,20 @@ from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._solvers.choice import choose_form, kernel_features
 from objadapt.multitask._solvers.interior import dual_box, interior_point
 from objadapt.multitask._solvers.linalg import warn_unconverged
-from objadapt.multitask._solvers.smooth import Objective, Outcome, gradient_descent, lbfgs, newton
+from objadapt.multitask._solvers.smooth import (
+    Objective,
+    Outcome,
+    curvature,
+    gradient_descent,
+    lbfgs,
+    newton,
+)
 from objadapt.multitask._solvers.system import System
 
 _MAX_ITER = {"auto": 200, "lbfgs": 20_000, "gd": 100_000}
-# Newton's method crawls when Huber's loss is nearly the absolute one. After this many steps the
-# interior-point method takes over.
+# Newton's method crawls when Huber's loss is nearly the absolute one. So it needs this share of the
+# residuals within delta, and after this many steps the interior-point method takes over.
+_HUBER_INLIERS = 0.25
 _HUBER_NEWTON_STEPS = 12
 
 
@@ -105,8 +113,13 @@ class OtherLoss(System):
         objective, limit = replace(objective, data=self._entries), method.limit("auto")
         if box is None:
             return newton(objective, start, limit)
-        if is_smooth and (outcome := newton(objective, start, min(limit, _HUBER_NEWTON_STEPS)))[1]:
-            return outcome
+        if is_smooth:
+            data = objective.data
+            start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
+            if curvature(method.loss, data.y, data.predict(start)).mean() > _HUBER_INLIERS:
+                solution, converged = newton(objective, start, min(limit, _HUBER_NEWTON_STEPS))
+                if converged:
+                    return solution, True
         return interior_point(objective, box, limit)
 
     def _lbfgs(self, objective: Objective, start: Solution) -> Outcome:

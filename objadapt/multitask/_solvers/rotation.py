@@ -6,6 +6,7 @@ alpha σ_t. One eigendecomposition of XᵀX, or of the kernel matrix, serves the
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -13,29 +14,55 @@ from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Complete, Solution, divide
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty
-from objadapt.multitask._solvers.linalg import Shifted
+from objadapt.multitask._solvers.linalg import check_no_overflow, solve_symmetric, spectrum
 from objadapt.multitask._solvers.system import System, with_intercept
 
 Filter = Callable[[FloatArray], FloatArray]
 
 
-def solve_by_rotation(gram: Shifted, rhs: FloatArray, penalty: Penalty, alpha: float) -> FloatArray:
-    """Solve G W + alpha W A = B. With G = K and B = Y, W holds the dual coefficients."""
-    return penalty.unrotate(gram.solve(penalty.rotate(rhs), alpha * penalty.eigenvalues))
+class Equations:
+    """G W + alpha W A = B, for any A and alpha. With G = K and B = Y, W is the dual solution."""
 
+    def __init__(self, gram: FloatArray, rhs: FloatArray) -> None:
+        check_no_overflow(gram.diagonal())
+        self.gram, self.rhs, self._used = gram, rhs, False
 
-def filter_by_rotation(
-    gram: Shifted, rhs: FloatArray, penalty: Penalty, kept: Filter
-) -> FloatArray:
-    """Keep the share ``kept(z)`` of each least-squares component, where z = s² / σ.
+    @cached_property
+    def eigen(self) -> tuple[FloatArray, FloatArray]:
+        """The eigenvalues s² and the eigenvectors of G."""
+        self._used = True
+        return spectrum(self.gram)
 
-    What A does not penalise is kept whole.
-    """
-    s2, sigma = gram.eigen[0].clip(min=0), penalty.eigenvalues
-    share = np.ones((len(sigma), len(s2)))
-    if sigma.any():
-        share[sigma > 0] = kept(s2 / sigma[sigma > 0, None])
-    return penalty.unrotate(gram.filtered(penalty.rotate(rhs), divide(share, s2)))
+    @cached_property
+    def _components(self) -> FloatArray:
+        return self.rhs @ self.eigen[1]
+
+    def solve(self, penalty: Penalty, alpha: float) -> FloatArray:
+        """Return W."""
+        shifts = alpha * penalty.eigenvalues
+        if self._used or len(np.unique(shifts)) > 6:
+            return self._scaled(penalty, divide(np.ones(1), self.eigen[0] + shifts[:, None]))
+        self._used = True  # a few Cholesky factors cost less than the eigenvectors, but only once
+        rotated = penalty.rotate(self.rhs).copy()
+        for shift in np.unique(shifts):
+            matrix, alike = self.gram.copy(), shifts == shift
+            matrix.flat[:: len(matrix) + 1] += shift
+            rotated[alike] = solve_symmetric(matrix, rotated[alike].T, singular=shift == 0).T
+        return penalty.unrotate(rotated)
+
+    def filter(self, penalty: Penalty, kept: Filter) -> FloatArray:
+        """Keep the share ``kept(z)`` of each least-squares component, where z = s² / σ.
+
+        What A does not penalise is kept whole.
+        """
+        s2, sigma = self.eigen[0].clip(min=0), penalty.eigenvalues
+        share = np.ones((len(sigma), len(s2)))
+        if sigma.any():
+            share[sigma > 0] = kept(s2 / sigma[sigma > 0, None])
+        return self._scaled(penalty, divide(share, s2))
+
+    def _scaled(self, penalty: Penalty, gains: FloatArray) -> FloatArray:
+        return penalty.unrotate(gains * penalty.rotate(self._components)) @ self.eigen[1].T
 
 
 def early_stopping(z: FloatArray, n_iter: int) -> FloatArray:
@@ -50,20 +77,19 @@ def projection(z: FloatArray, alpha: float) -> FloatArray:
 
 
 class Rotation(System):
-    """The primal and the dual form differ only in their `gram` and `rhs`."""
+    """The primal and the dual form differ only in their equations."""
 
-    gram: Shifted
-    rhs: FloatArray
+    equations: Equations
 
     @abstractmethod
     def _solution(self, coef: FloatArray) -> Solution: ...
 
     def solve(self, penalty: Penalty, alpha: float, start: Solution | None = None) -> Solution:
-        return self._solution(solve_by_rotation(self.gram, self.rhs, penalty, alpha))
+        return self._solution(self.equations.solve(penalty, alpha))
 
     def filter(self, penalty: Penalty, kept: Filter) -> Solution:
         """Regularise by a spectral filter, in place of the penalty's weight."""
-        return self._solution(filter_by_rotation(self.gram, self.rhs, penalty, kept))
+        return self._solution(self.equations.filter(penalty, kept))
 
 
 class SharedGram(Rotation):
@@ -71,8 +97,8 @@ class SharedGram(Rotation):
 
     def __init__(self, source: Moments, centre: bool) -> None:
         super().__init__(source, centre)
-        gram, self.rhs = source.normal_equations(centre)
-        self.gram = Shifted(gram[0])
+        gram, rhs = source.normal_equations(centre)
+        self.equations = Equations(gram[0], rhs)
 
     def _solution(self, coef: FloatArray) -> Solution:
         return with_intercept(self.source, coef, self.centre)
@@ -81,8 +107,8 @@ class SharedGram(Rotation):
         self, penalty: Penalty, alpha: float, metric: Penalty, start: Solution | None = None
     ) -> Solution:
         whiten = metric.unrotate(np.diag(metric.eigenvalues**-0.5))
-        gram = Shifted(whiten.T @ self.gram.matrix @ whiten)
-        return self._solution(solve_by_rotation(gram, self.rhs @ whiten, penalty, alpha) @ whiten.T)
+        whitened = Equations(whiten.T @ self.equations.gram @ whiten, self.equations.rhs @ whiten)
+        return self._solution(whitened.solve(penalty, alpha) @ whiten.T)
 
 
 class SharedKernel(Rotation):
@@ -92,18 +118,18 @@ class SharedKernel(Rotation):
         super().__init__(source, centre)
         self.root = np.sqrt(source.weight[:, 0])
         K = source.X if (self.root == 1).all() else self.root[:, None] * source.X * self.root
-        self.rhs = source.y.T * self.root
+        rhs = source.y.T * self.root
         # Free intercepts take the direction of the constant out of the problem.
         self.constant = self.root / np.linalg.norm(self.root) if centre else np.zeros(len(K))
         self.constant_eigenvalue = 0.0
         if centre:
             e, Ke = self.constant, K @ self.constant
-            self.rhs = self.rhs - np.outer(self.rhs @ e, e)
+            rhs -= np.outer(rhs @ e, e)
             # Any eigenvalue will do there; a typical one keeps the matrix well conditioned.
             self.constant_eigenvalue = max(np.trace(K) - e @ Ke, 0) / len(K)
             half = Ke - (e @ Ke + self.constant_eigenvalue) / 2 * e
             K = K - np.outer(e, half) - np.outer(half, e)
-        self.gram = Shifted(K)
+        self.equations = Equations(K, rhs)
 
     def _solution(self, coef: FloatArray) -> Solution:
         coef = coef - np.outer(coef @ self.constant, self.constant)
