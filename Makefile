@@ -44,7 +44,8 @@ lint: build $(VENV)/.with-dev
 	$(BIN)/cython-lint objadapt/_core/*.pyx objadapt/_core/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml objadapt._core
+	$(BIN)/python -m mypy.stubtest objadapt._core --mypy-config-file pyproject.toml \
+	    --allowlist .ci/stubtest-allowlist
 
 docs: build $(VENV)/.with-dev
 	$(BIN)/mkdocs build --strict --quiet
