@@ -60,6 +60,12 @@ def _predict(args: Namespace) -> None:
         names, columns = [table.names[row_id], *names], [table.texts(row_id), *columns]
     elif model.id_column:
         note(f"{table.source} has no id column {model.id_column!r}; the rows are in its order")
+    if (
+        row_id is None
+        and table.lines is not None
+        and table.lines[-1] - table.lines[0] >= len(table)
+    ):
+        note(f"some lines of {table.source} are no rows of their own; --id shows which is which")
     write_csv(names, zip(*columns, strict=True), args.out)
 
 

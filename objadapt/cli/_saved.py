@@ -1,5 +1,6 @@
 """A saved model, and the data file that it is to be used on."""
 
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -68,6 +69,7 @@ def _wrap(saved: Any, args: Namespace, needs_targets: bool) -> tuple[TableModel,
     else:
         count = estimator.n_features_in_ - (position is not None)
         features = _by_position(table, taken.union(outputs), count)
+    warnings.filterwarnings("ignore", "X does not have valid feature names")  # matched above
     model = TableModel(estimator, task_column=task)
     return model._adopt(table, features, outputs, position), table
 

@@ -71,7 +71,8 @@ def _read_column(table: Table, j: int, column: Any) -> FloatArray:
     table.levels[j] = list(positions)
     if kind == "O" and all(isinstance(cell, numbers.Real) or not _text(cell) for cell in column):
         floats = np.array([*map(float, positions), math.nan])
-        if not (np.abs(floats) >= 2**53).any():  # larger ones are ids, which a float would round
+        # Longer whole numbers are ids, which a float would round.
+        if not any(len(text) > 15 and text.isdigit() for text in positions):
             del table.levels[j]
             return floats[np.nan_to_num(codes, nan=-1).astype(np.intp)]
     return np.array(codes)

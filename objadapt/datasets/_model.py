@@ -1,6 +1,5 @@
 """An estimator together with the preparation of a file's raw columns."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +65,9 @@ class TableModel(BaseEstimator):
         _check_same_rows(table, answers)
         table.sample_weight = check_sample_weight(sample_weight, len(table))
         roles = [name for name in (self.id_column, self.task_column) if name is not None]
-        taken = {*require(table, roles, "columns"), *map(table.find, answers.names)}
+        taken = set(require(table, roles, "columns"))
+        if answers.named:
+            taken.update(j for j in map(table.find, answers.names) if j is not None)
         inputs = usable_features(table, [j for j in range(len(table.names)) if j not in taken])
         outputs = range(len(answers.names))
         targets, kind = encode_targets(answers, outputs, is_classifier(self.estimator))
@@ -149,6 +150,9 @@ class TableModel(BaseEstimator):
         if self.task_column is not None:
             known = list(map(str, getattr(self.estimator, "tasks_", [""])))
             self._tasks = Encoding([self.task_column], {self.task_column: known})
+        return self._adopt_targets(table, outputs)
+
+    def _adopt_targets(self, table: Table, outputs: list[int]) -> Self:
         guess = self._raw_output(table.take(np.arange(1)))[0]
         count = guess.size
         self._targets = Encoding.infer(table, outputs)
@@ -204,11 +208,9 @@ class TableModel(BaseEstimator):
             X = np.insert(
                 dense(table.source, X).astype(object), self._task_position, ids.pop("task"), 1
             )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            guess = self.estimator_.predict(X, **ids)
-            scored = hasattr(self.estimator_, "decision_function")
-            return guess, self.estimator_.decision_function(X, **ids) if scored else guess
+        guess = self.estimator_.predict(X, **ids)
+        scored = hasattr(self.estimator_, "decision_function")
+        return guess, self.estimator_.decision_function(X, **ids) if scored else guess
 
     def _respond(self, table: Table) -> tuple[FloatArray, FloatArray]:
         """Return the encoded predictions, and the scores that they come from."""

@@ -244,6 +244,14 @@ def test_libsvm_files_of_other_widths(run, tmp_path, labels, names):
         assert json.loads(run("evaluate m.oa test --json").out)["measures"]["hamming_loss"] == 0
 
 
+def test_empty_rows_get_no_prediction_and_it_says_so(run, tmp_path):
+    fit(run, "Spend")
+    (tmp_path / "new.csv").write_text("Age,Score,Plan,Sex\n30,1,plus,f\n,,,\n40,0,plus,m\n")
+    result = run("predict m.oa new.csv")
+    assert len(table(result.out)) == 2
+    assert "no rows of their own" in result.err
+
+
 @pytest.mark.parametrize("as_frame", [True, False])
 def test_estimators_saved_from_python(run, as_frame):
     columns = ["Visits", "Score"] if as_frame else ["Score", "Visits"]
