@@ -114,16 +114,11 @@ class MeasureJudge(Judge):
         """Return the output, with one column a class if y holds class labels."""
         output = super()._output(model, exam)
         if self._classes is None:
-            return output
+            return self._labels(output, (0, 1)) if self.method == "predict" else output
         known = getattr(model, "classes_", None)
         is_scores = self.method != "predict" and hasattr(model, "decision_function")
         if self.method == "predict" or (known is not None and not is_scores):
-            if not np.isin(output, self._classes).all():
-                raise ValueError(
-                    f"prefer={self._prefer!r} judges classes, but predict gives other values; "
-                    "use a measure of scores, such as 'macro_auc' or 'rmse'"
-                )
-            return output.reshape(-1, 1) == self._classes
+            return self._labels(output, self._classes).reshape(-1, 1) == self._classes
         known = self._classes if known is None else np.asarray(known)
         output = output.reshape(len(output), -1)
         output = np.hstack([-output, output]) if output.shape[1] == 1 else output
@@ -135,6 +130,14 @@ class MeasureJudge(Judge):
         columns = np.full((len(output), len(self._classes)), output.min() - 1.0)
         columns[:, np.searchsorted(self._classes, known)] = output  # a fold may lack a class
         return columns
+
+    def _labels(self, output: NDArray[Any], classes: Any) -> NDArray[Any]:
+        if not np.isin(output, classes).all():
+            raise ValueError(
+                f"prefer={self._prefer!r} judges classes, but predict gives other values; "
+                "use a measure of scores, such as 'macro_auc' or 'rmse'"
+            )
+        return output
 
 
 class ScorerJudge(Judge):

@@ -513,3 +513,10 @@ def test_unfitted(noisy):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_a_label_measure_refuses_a_model_that_predicts_scores():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    search = oa.ObjectiveSearch(Ridge(), "micro_f1", domain=oa.Box({"alpha": (1, 9)}))
+    with pytest.raises(ValueError, match="use a measure of scores"):
+        search.fit(X, X > 0)
