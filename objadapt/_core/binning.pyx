@@ -33,19 +33,35 @@ cdef Py_ssize_t count_distinct(const double* values, Py_ssize_t n, Py_ssize_t n_
     return m
 
 
+cdef Py_ssize_t bins_worth_having(const double* distinct, const Py_ssize_t* counts, Py_ssize_t m,
+                                  Py_ssize_t n_rows, Py_ssize_t max_bins) noexcept nogil:
+    """Give a feature that is mostly 0 fewer bins, or its histograms would dwarf its entries."""
+    cdef Py_ssize_t i, others = 0
+    for i in range(m):
+        others += counts[i] if distinct[i] != 0 else 0
+    return min(max_bins, max(32, others // 8, 2 * others * max_bins // max(n_rows, 1)))
+
+
 cdef Py_ssize_t cut(const double* distinct, const Py_ssize_t* counts, Py_ssize_t m,
                     Py_ssize_t n_bins, double* edges) noexcept nogil:
-    """Write edges that share out the rows evenly, and return their number."""
-    cdef Py_ssize_t i, rows_left = 0, in_bin = 0, n_edges = 0
+    """Write edges, and return their number. Common values get a bin each; the rest share alike."""
+    cdef Py_ssize_t i, common = 0, rows_left = 0, commons_left = 0, in_bin = 0, n_edges = 0
+    cdef bint full
     cdef double middle
     for i in range(m):
-        rows_left += counts[i]
+        common += counts[i]
+    common = 2 * common // n_bins + 1
+    for i in range(m):
+        commons_left += counts[i] >= common
+        rows_left += counts[i] if counts[i] < common else 0
     for i in range(m - 1):
         if n_bins == 1:
             break
-        in_bin += counts[i]
-        # The bin is full if the next value would overshoot its share by more than it lacks now.
-        if m - i <= n_bins or (2 * in_bin + counts[i + 1]) * n_bins > 2 * rows_left:
+        commons_left -= counts[i] >= common
+        in_bin += counts[i] if counts[i] < common else 0
+        # A bin is full if the next value would overshoot its share by more than it lacks now.
+        full = (2 * in_bin + counts[i + 1]) * (n_bins - commons_left) > 2 * rows_left
+        if full or m - i <= n_bins or max(counts[i], counts[i + 1]) >= common:
             middle = distinct[i] / 2 + distinct[i + 1] / 2
             edges[n_edges] = middle if distinct[i] <= middle < distinct[i + 1] else distinct[i]
             n_edges += 1
@@ -62,7 +78,7 @@ def find_edges(const double[::1] values not None, const Py_ssize_t[::1] starts n
 
     ``values[starts[j]:starts[j + 1]]`` is feature j, sorted with NaN last; its other rows are 0.
     """
-    cdef Py_ssize_t j, length, m, used = 0, d = starts.shape[0] - 1
+    cdef Py_ssize_t j, length, m, n_bins, used = 0, d = starts.shape[0] - 1
     lengths = np.diff(starts)
     if d < 0 or starts[0] != 0 or starts[d] != values.shape[0]:
         raise ValueError("starts must run from 0 to the number of values")
@@ -79,7 +95,8 @@ def find_edges(const double[::1] values not None, const Py_ssize_t[::1] starts n
             length = starts[j + 1] - starts[j]
             m = count_distinct(&values[starts[j]] if length else NULL, length, n_rows - length,
                                &distinct[0], &counts[0])
-            sizes[j] = cut(&distinct[0], &counts[0], m, max_bins, &edges[used])
+            n_bins = bins_worth_having(&distinct[0], &counts[0], m, n_rows, max_bins)
+            sizes[j] = cut(&distinct[0], &counts[0], m, n_bins, &edges[used])
             used += sizes[j]
     return np.array(edges[:used]), np.asarray(sizes)
 

@@ -114,7 +114,10 @@ def test_bins_share_out_the_rows_around_a_common_value():
     assert size == 11
     assert_array_equal(np.bincount(edges.searchsorted(values)), [100] * 10)
     edges, _ = binning.find_edges(values, np.array([0, 1000]), 3000, 30)
-    assert np.sum(edges.searchsorted(values) == edges.searchsorted(0)) == 0
+    sizes = np.bincount(edges.searchsorted(values))
+    assert sizes[edges.searchsorted(0)] == 0
+    assert sizes.max() <= 36
+    assert binning.find_edges(values[::5].copy(), np.array([0, 200]), 20_000, 255)[1] == 33
 
 
 def test_small_weights_still_fill_a_leaf():
