@@ -23,7 +23,7 @@ cdef double LEAST_PIVOT = 1e-13
 
 
 def group_by_task(const Py_ssize_t[::1] task, Py_ssize_t n_tasks):
-    """Return `start` and `order` such that task t has the entries ``order[start[t]:start[t+1]]``."""
+    """Return `start` and `order`: task t has the entries ``order[start[t]:start[t+1]]``."""
     cdef Py_ssize_t e, t
     if n_tasks < 0:
         raise ValueError("n_tasks is negative")
@@ -46,10 +46,11 @@ def task_moments(const double[:, ::1] X, const Py_ssize_t[::1] row, const double
                  double[:, ::1] mean, double[:, :, ::1] scatter):
     """Fill in each task's total weight, and the mean and centred scatter of its ``[x, y]``.
 
-    Task t has the entries ``start[t]:start[t + 1]``, and entry e has the features ``X[row[e]]``, the
-    target ``y[e]`` and a positive ``weight[e]``. The three outputs must hold zeros.
+    Task t has the entries ``start[t]:start[t + 1]``, and entry e has the features ``X[row[e]]``,
+    the target ``y[e]`` and a positive ``weight[e]``. The three outputs must hold zeros.
     """
-    cdef Py_ssize_t t, e, j, k, first, count, n_tasks = total.shape[0], d = X.shape[1]
+    cdef Py_ssize_t t, e, j, k, first, origin, count
+    cdef Py_ssize_t n_tasks = total.shape[0], d = X.shape[1]
     cdef double block_weight, share
     if not (0 < d < 46000 and row.shape[0] == y.shape[0] == weight.shape[0]
             and start.shape[0] - 1 == n_tasks == mean.shape[0] == scatter.shape[0]
@@ -67,9 +68,12 @@ def task_moments(const double[:, ::1] X, const Py_ssize_t[::1] row, const double
     cdef double root[BLOCK]
     with nogil:
         for t in range(n_tasks):
-            # Rows are taken less the task's first one, so an offset costs no digits and a constant
-            # feature has a scatter of exactly 0.
-            first = start[t]
+            # Rows are taken less the task's heaviest one, so an offset costs no digits and a
+            # constant feature has a scatter of exactly 0. A light one may be far from the rest.
+            first = origin = start[t]
+            for e in range(start[t], start[t + 1]):
+                if weight[e] > weight[origin]:
+                    origin = e
             while first < start[t + 1]:
                 count = min(<Py_ssize_t>BLOCK, start[t + 1] - first)
                 block_weight = 0
@@ -79,9 +83,9 @@ def task_moments(const double[:, ::1] X, const Py_ssize_t[::1] row, const double
                     e = first + k
                     if e + AHEAD < start[n_tasks]:
                         oa_prefetch_row(&X[row[e + AHEAD], 0], d)
-                    oa_shift_row(&X[row[e], 0], &X[row[start[t]], 0], weight[e], d, &rows[k, 0],
+                    oa_shift_row(&X[row[e], 0], &X[row[origin], 0], weight[e], d, &rows[k, 0],
                                  &centre[0])
-                    rows[k, d] = y[e] - y[start[t]]
+                    rows[k, d] = y[e] - y[origin]
                     centre[d] += weight[e] * rows[k, d]
                     block_weight += weight[e]
                     root[k] = sqrt(weight[e])
@@ -97,8 +101,8 @@ def task_moments(const double[:, ::1] X, const Py_ssize_t[::1] row, const double
                 first += count
             if start[t] < start[t + 1]:
                 for j in range(d):
-                    mean[t, j] += X[row[start[t]], j]
-                mean[t, d] += y[start[t]]
+                    mean[t, j] += X[row[origin], j]
+                mean[t, d] += y[origin]
                 mirror_lower(&scatter[t, 0, 0], d + 1)
 
 

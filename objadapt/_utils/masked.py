@@ -57,8 +57,13 @@ class MaskedProducts:
     def sample(self, coef: FloatArray) -> FloatArray:
         """Return ``X[i] @ coef[t]`` for each entry (i, t)."""
         coef, out = np.ascontiguousarray(coef), np.empty(len(self.task))
+
+        def fill(run: list[slice]) -> None:
+            for rows in run:
+                self._sample(rows, coef, out)
+
         with Workers(self.n_jobs) as workers:
-            workers.map(lambda run: [self._sample(rows, coef, out) for rows in run], self._runs)
+            workers.map(fill, self._runs)
         return out
 
     def scatter(self, values: FloatArray) -> FloatArray:

@@ -228,8 +228,8 @@ class MultiTaskModel(BaseEstimator):
         codes = _ids.locate(self.tasks_, ids)
         if self.unknown_task == "error" and (codes < 0).any():
             raise ValueError(
-                f"the task {_ids.show(_ids.encode(ids[codes < 0])[0])} was not seen in fit; name it "
-                'in the coupling, or set unknown_task="mean"'
+                f"the task {_ids.show(_ids.encode(ids[codes < 0])[0])} was not seen in fit; "
+                'name it in the coupling, or set unknown_task="mean"'
             )
         return np.where(codes < 0, len(self.tasks_), codes)
 

@@ -115,17 +115,16 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
             raise ValueError("fit requires y to be passed, but the target y is None")
         has_ids = task is not None or self.task_column is not None
         self._is_table = _shape(y)[1:] > (1,) or (_is_one_label_table(y) and not has_ids)
+        tasks: _ids.Ids | None
         if self._is_table:
             positive, self._answers = _read_table(y)
             classes, tasks = np.arange(positive.shape[1]), column_ids(y, positive.shape[1])
         else:
-            classes, codes = _read_labels(y)
+            classes, positive = _read_labels(y)
             _check_classes(classes, has_ids)
-            single = has_ids or (len(classes) == 2 and self.coupling is None)
-            positive = (
-                codes if single else np.equal.outer(codes, range(len(classes))) + 0 * codes[:, None]
-            )
-            self._answers, tasks = classes, None if has_ids else classes[1:] if single else classes
+            self._answers, tasks = classes, None if has_ids else classes[1:]
+            if not has_ids and (len(classes) > 2 or self.coupling is not None):
+                tasks, positive = classes, _one_against_the_rest(positive, len(classes))
         targets = positive if isinstance(loss, Logistic) else 2 * positive - 1
         observed = self._read(X, targets, sample_weight, task, tasks)
         self.classes_ = classes
@@ -201,10 +200,10 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
         if truth.shape != codes.shape:
             raise ValueError(f"y has shape {truth.shape}, but the predictions have {codes.shape}")
         weight, missing = check_sample_weight(computed(sample_weight), n), np.isnan(truth)
-        weight = ~missing.all(axis=1) * (1.0 if weight is None else weight)
-        if not weight.any():
+        share = np.where(missing.all(axis=1), 0.0, 1.0 if weight is None else weight)
+        if not share.any():
             raise no_observations()
-        return float(np.average(((truth == codes) | missing).all(axis=1), weights=weight))
+        return float(np.average(((truth == codes) | missing).all(axis=1), weights=share))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,6 +266,10 @@ def _read_labels(y: Any) -> tuple[NDArray[Any], FloatArray]:
     return classes.astype(labels.dtype) if labels.dtype.kind in "iuf" else classes, codes
 
 
+def _one_against_the_rest(codes: FloatArray, n_classes: int) -> FloatArray:
+    return np.where(np.isnan(codes)[:, None], np.nan, codes[:, None] == np.arange(n_classes))
+
+
 def _check_classes(classes: NDArray[Any], has_ids: bool) -> None:
     if len(classes) < 2:
         raise ValueError(
@@ -274,6 +277,6 @@ def _check_classes(classes: NDArray[Any], has_ids: bool) -> None:
         )
     if has_ids and len(classes) > 2:
         raise ValueError(
-            f"y has {len(classes)} classes, but tasks with ids must be binary: the coupling relates "
-            "either tasks or classes. Fit one model for each class, or leave the ids out"
+            f"y has {len(classes)} classes, but tasks with ids must be binary: the coupling "
+            "relates either tasks or classes. Fit one model for each class, or leave the ids out"
         )

@@ -113,7 +113,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         no_biases = completion.Biases(np.zeros(Y.shape[1]), np.inf)
         self._biases = completion.fit_biases(Y, weight) if self.fit_intercept else no_biases
         self.intercept_, self._power = self._biases.columns, 0.0
-        vars(self).pop("loss_curve_", None)
+        if hasattr(self, "loss_curve_"):
+            delattr(self, "loss_curve_")
         if isinstance(penalty, Unknown):
             self._power = penalty.power
             residual = self._biases.removed(Y)[0]

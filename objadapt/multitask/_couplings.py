@@ -284,9 +284,9 @@ def _read_square(name: str, value: Any) -> tuple[Ids, Any]:
     if not isinstance(value, Mapping):
         if value.ndim != 2:
             raise ValueError(f"{name} must be a square matrix; got shape {value.shape}")
-        ids, columns = _distinct_ids(name, value.index), _distinct_ids(name, value.columns)
-        order = _ids.locate(columns, ids)
-        if len(ids) != len(columns) or (order < 0).any():
+        ids = _distinct_ids(name, value.index)
+        order = _ids.locate(_distinct_ids(name, value.columns), ids)
+        if len(ids) != len(value.columns) or (order < 0).any():
             raise ValueError(f"the rows and the columns of {name} must name the same tasks")
         return ids, as_floats(name, value, ndim=2)[:, order]
     position = {task: t for t, task in enumerate(value)}

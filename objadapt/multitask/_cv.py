@@ -222,7 +222,7 @@ class _CrossValidated(MultiTaskRegression):
 
 def _labels(couplings: list[Any], modes: list[Intercept]) -> list[str]:
     """Name each pair of an intercept and a coupling."""
-    names = []
+    names: list[str] = []
     for coupling in couplings:
         if isinstance(coupling, Isotropic):
             name = f"Isotropic({coupling.strength:g})"

@@ -70,7 +70,7 @@ class Chunks:
         return stats
 
     def sizes(self) -> list[int]:
-        """Return the number of rows in each chunk. For a data frame that takes a pass of its own."""
+        """Return the number of rows in each chunk. A data frame needs a pass for that."""
         if self._sizes is None:
             self._sizes = _counted(self._blocks)
         return self._sizes
@@ -115,7 +115,7 @@ def _blocks(value: Any) -> list[Any]:
 
 def _known_sizes(value: Any) -> list[int] | None:
     sizes = value.chunks[0] if type(value).__module__.startswith("dask.array") else [np.nan]
-    return None if np.isnan(sizes).any() else list(sizes)
+    return None if np.isnan(sizes).any() else list(map(int, sizes))
 
 
 def _counted(blocks: list[Any]) -> list[int]:

@@ -186,7 +186,7 @@ def column_ids(table: Any, n_columns: int, name: str = "y") -> Ids:
 def read_rows(
     X: Any, task: Any, task_column: Any, *, least_rows: int = 1
 ) -> tuple[Any, Ids | None, int | None]:
-    """Return the features, each row's task id if there are ids, and the position of their column."""
+    """Return the features, the rows' task ids if any, and the position of their column."""
     if task_column is None:
         features = read_features(X, least_rows)
         ids = None if task is None else _ids.as_ids("task", computed(task))

@@ -61,12 +61,13 @@ class LossModel(MultiTaskModel):
         loss = as_loss(self.loss)
         if not isinstance(loss, PointwiseLoss):
             raise TypeError(
-                f"loss must give each target a loss of its own, as a PointwiseLoss does; got {loss!r}"
+                f"loss must be a PointwiseLoss, which gives each target a loss of its own; "
+                f"got {loss!r}"
             )
         check_choice("solver", self.solver, ["auto", "lbfgs", "gd"])
         if self.solver != "auto" and isinstance(loss, Absolute | Quantile):
             raise ValueError(
-                f'solver={self.solver!r} stalls at the kink of loss={self.loss!r}; use solver="auto"'
+                f'solver={self.solver!r} stalls at the kink of {loss!r}; use solver="auto"'
             )
         return loss
 

@@ -161,8 +161,8 @@ class MultiTaskRidge(MultiTaskRegression):
             return self.fit_stats(stats)
         if self._stats is None:
             raise ValueError(
-                "partial_fit needs the statistics of the earlier rows, which fit does not save with "
-                "the model, or form for very wide data; use partial_fit or fit_stats from the start"
+                "partial_fit needs the earlier rows' statistics, which fit neither saves with "
+                "the model nor forms for wide data; use partial_fit or fit_stats from the start"
             )
         return self.fit_stats(self._stats._plus(stats, type(self).__name__))
 

@@ -91,6 +91,20 @@ def test_with_coupled_errors(d, n_tasks):
     assert_allclose(model.coef_, fixed.coef_, atol=2e-4)
 
 
+@pytest.mark.parametrize("kind", ref.KINDS)
+@pytest.mark.parametrize(
+    ("loss", "solver"), [("squared", "auto"), ("huber", "auto"), ("huber", "lbfgs")]
+)
+def test_a_shared_mean_with_collinear_and_constant_features(kind, loss, solver):
+    case = ref.make_case(kind, 80, 2, 8)
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 2)))[0].T
+    model = oa.MultiTaskRegressor(loss=loss, coupling="learned", solver=solver)
+    expected = ref.all_predictions(case.fit(model), case.X)
+    X = np.column_stack([case.X @ basis, np.full(80, 0.3)])
+    assert_allclose(ref.all_predictions(case.fit(model, X), X), expected, atol=1e-4)
+    assert np.abs(model.coef_).max() < 5
+
+
 def test_degenerate_tasks():
     X, Y, _, _ = ref.make_case("complete")
     model = oa.MultiTaskRidge(coupling="learned")

@@ -185,6 +185,19 @@ def test_constant_targets_and_tasks_of_one_row(loss):
         assert_allclose(model.predict(X, task=task), y, atol=1e-6)
 
 
+@pytest.mark.parametrize("loss", ["huber", "absolute"])
+def test_an_intercept_that_is_not_unique_is_the_usual_median(loss):
+    y = [0.0, 1, 10, 100, -50, 3, 20, 21]
+    model = oa.MultiTaskRegressor(loss=loss).fit(np.zeros((8, 1)), y, task=[0] * 4 + [1] * 4)
+    assert_allclose(model.intercept_, [5.5, 11.5])
+
+
+def test_huber_far_from_squared_is_as_exact():
+    case, (coupling, A) = ref.make_case("complete", n=80), ref.COUPLINGS["isotropic"]
+    model = case.fit(oa.MultiTaskRegressor(0.01, loss=Huber(0.05), coupling=coupling))
+    assert newton_step(model, case, A, Huber(0.05)) < 1e-7
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("d", [3, 30])
 def test_without_a_coupling_it_is_ridge_classifier(n_classes, d):

@@ -79,7 +79,8 @@ class Dual(System):
         super().__init__(source, centre)
         kernel = source
         if not source.is_kernel:
-            self._moved, self._origin = source.shifted() if centre else (source, None)
+            zero = np.zeros(source.n_features)
+            self._moved, self._origin = source.shifted() if centre else (source, zero)
             K = self._moved.X @ self._moved.X.T
             kernel = replace(source, X=K.toarray() if sparse.issparse(K) else K, is_kernel=True)
         check_no_overflow(kernel.X.diagonal())
@@ -113,8 +114,7 @@ class Dual(System):
         if self.source.is_kernel:
             return solution
         coef = np.ascontiguousarray(solution.coef @ self._moved.X)
-        shift = 0 if self._origin is None else coef @ self._origin
-        return Solution(coef, solution.intercept - shift)
+        return Solution(coef, solution.intercept - coef @ self._origin)
 
 
 class CoupledErrors(System):

@@ -120,7 +120,7 @@ def _batches(indptr: IndexArray, rank: int) -> Iterator[IndexArray]:
                 yield indptr[rows[first : first + step], None] + np.arange(k)
 
 
-def _solved(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+def _solved(matrices: FloatArray, vectors: FloatArray) -> Any:
     return np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
 
 
@@ -184,7 +184,8 @@ def learn_with_rank(
     """
     T, k, exponent = Y.shape[1], kappa(unknown, alpha), 1 / (unknown.power + 1)
     vectors = linalg.qr(np.random.default_rng(0).normal(size=(T, rank)), mode="economic")[0]
-    B, curve = LowRank(vectors, np.ones(rank), 1.0), []
+    B = LowRank(vectors, np.ones(rank), 1.0)
+    curve: list[float] = []
     eps = max(SMOOTHING * float(Y.data @ Y.data) / T, 1e-200)
     with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
         for _ in range(unknown.max_iter):

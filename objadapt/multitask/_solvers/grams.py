@@ -1,6 +1,7 @@
 """Tasks with their own rows, from each one's Gram matrix: G_t w_t + alpha Σ_s A_ts w_s = b_t."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -74,8 +75,8 @@ def solve_grouped(inverses: Inverses, rhs: FloatArray, penalty: Blocks, alpha: f
         products = inverses.mean_product if one_group else penalty.means((R @ gram).reshape(T, -1))
         identity = np.multiply.outer(penalty.common / penalty.spread, np.eye(d))
         # A cluster with a free mean may leave some of it undetermined.
-        invert = np.linalg.pinv if penalty.singular and not one_group else _inverse
-        to_mean = invert(identity + rho[:, None, None] * products.reshape(-1, d, d))
+        equations = identity + rho[:, None, None] * products.reshape(-1, d, d)
+        to_mean = _inverse(equations, singular=penalty.singular and not one_group)
 
     def solve(b: FloatArray) -> FloatArray:
         alone = times(R, b)
@@ -90,9 +91,9 @@ def solve_grouped(inverses: Inverses, rhs: FloatArray, penalty: Blocks, alpha: f
     return W + solve(rhs - times(gram, W) - alpha * penalty.apply(W) @ metric)  # refinement
 
 
-def _inverse(matrices: FloatArray) -> FloatArray:
+def _inverse(matrices: FloatArray, singular: bool) -> Any:
     try:
-        return np.linalg.inv(matrices)
+        return np.linalg.pinv(matrices, 1e-11) if singular else np.linalg.inv(matrices)
     except np.linalg.LinAlgError:
         return np.linalg.pinv(matrices)
 

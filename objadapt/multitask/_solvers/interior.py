@@ -11,7 +11,7 @@ import numpy as np
 
 from objadapt._utils.validation import FloatArray
 from objadapt.losses import Absolute, Huber, PointwiseLoss, Quantile
-from objadapt.multitask._data import Solution
+from objadapt.multitask._data import Entries, Solution
 from objadapt.multitask._solvers.smooth import Objective, Outcome
 
 
@@ -56,11 +56,13 @@ class _Point(NamedTuple):
 def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome:
     """Run Mehrotra's predictor and corrector until the duality gap closes. Needs `Entries`."""
     data, half = objective.data, (box.high - box.low) / 2
-    spread = np.abs(data.y - data.task_means(data.y)[data.task] * objective.centre).mean() or 1.0
+    level = data.per_entry(data.task_means(data.y)) if objective.centre else 0.0
+    spread = np.abs(data.y - level).mean() or 1.0
     now = objective.weighted_fit(data.y, np.full(1, 1 / (spread / half + box.kappa)), None)
     r = data.y - data.predict(now)
     slack = max(np.abs(r).mean(), 1e-3 * spread)
-    point = _Point(*np.full((2, len(r)), half), r.clip(min=0) + slack, slack - r.clip(max=0))
+    middle = np.full(len(r), half)
+    point = _Point(middle, middle, r.clip(min=0) + slack, slack - r.clip(max=0))
 
     def direction(for_a: FloatArray | float, for_b: FloatArray | float) -> tuple[Solution, _Point]:
         """Return the Newton step towards a p = `for_a` and b q = `for_b`."""
@@ -71,7 +73,7 @@ def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome
         du = (z - data.predict(fit)) / (theta + box.kappa) - u
         return fit, _Point(-du, du, (for_a + a * du) / p - a, (for_b - b * du) / q - b)
 
-    best, least, error, infeasible = now, np.inf, np.inf, 1.0
+    best, least, idle, error, infeasible = now, np.inf, 0, np.inf, 1.0
     floor = 1e-6 * point.gap(data.weight)  # for an objective that reaches 0
     for _ in range(max_iter):
         objective.tick()
@@ -83,11 +85,23 @@ def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome
         point, infeasible = point.moved(step, length), infeasible * (1 - length)
         now = Solution(*(old + length * (new - old) for old, new in zip(now, fit, strict=True)))
         value = objective.data_term(data.predict(now)) + objective.product(now.coef, now.coef)
-        if value < least:
-            best, least = now, value
-        elif error < 1e-6:  # rounding has taken over
+        if value <= least * (1 + 1e-14):
+            best, least, idle = now, value, 0
+        elif error < 1e-6 and (idle := idle + 1) > 2:  # rounding has taken over
             break
         error = max(point.gap(data.weight) / max(least, floor), infeasible)
         if error <= objective.tol:
             break
     return best, error <= max(objective.tol, 1e-6)
+
+
+def with_middle_intercepts(data: Entries, box: DualBox, solution: Solution) -> Solution:
+    """Where a whole interval of intercepts is optimal, as for an even median, take its middle."""
+    r = data.y - data.predict(solution)
+    room = np.full((2, data.n_tasks), np.inf)  # how far down, and up, the loss stays straight
+    np.minimum.at(room, ((r > 0).astype(np.intp), data.task), np.abs(r) - box.kappa * box.high)
+    slope = data.task_means(np.where(r > 0, box.high, box.low)) / (box.high - box.low)
+    flat = (np.abs(slope) < 1e-12) & np.isfinite(room).all(axis=0) & (room.sum(axis=0) > 0)
+    intercept = solution.intercept.copy()
+    intercept[flat] += (room[1, flat] - room[0, flat]) / 2
+    return Solution(solution.coef, intercept)

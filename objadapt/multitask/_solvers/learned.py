@@ -119,7 +119,7 @@ def _stages(unknown: Unknown) -> list[tuple[float, float]]:
     Near the trace norm, singular values fall to 0, and with a tiny ε the others' directions would
     then be stuck. So ε is lowered step by step there.
     """
-    shares = 10.0 ** -np.arange(2, 13, 2) if unknown.power < 2 else []
+    shares = [10.0**-k for k in range(2, 13, 2) if unknown.power < 2]
     stages = [(share, max(1e-3 * share**0.5, unknown.tol)) for share in shares]
     return [*stages, (SMOOTHING, unknown.tol)]
 

@@ -8,11 +8,11 @@ import numpy as np
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray
 from objadapt.losses import PointwiseLoss
-from objadapt.multitask._data import Data, Solution
+from objadapt.multitask._data import Data, Entries, Solution
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._solvers.choice import choose_form, kernel_features
-from objadapt.multitask._solvers.interior import dual_box, interior_point
+from objadapt.multitask._solvers.interior import dual_box, interior_point, with_middle_intercepts
 from objadapt.multitask._solvers.linalg import warn_unconverged
 from objadapt.multitask._solvers.smooth import (
     Objective,
@@ -67,15 +67,17 @@ class OtherLoss(System):
             source.shifted() if can_move else (source, np.zeros(source.n_features))
         )
 
-    def on(self, data: Data) -> "OtherLoss":
-        return OtherLoss(data, self.centre, self.method)
-
     def loss(self, solution: Solution) -> float:
         data = self.source
         values = self.method.loss.entry_values(data.y, data.predict(solution) + self.method.offset)
         return 2 * float((data.weight * values).sum())
 
     def solve(self, penalty: Penalty, alpha: float, start: Solution | None = None) -> Solution:
+        return self.solve_in_metric(penalty, alpha, None, start)
+
+    def solve_in_metric(
+        self, penalty: Penalty, alpha: float, metric: Penalty | None, start: Solution | None = None
+    ) -> Solution:
         method = self.method
         with progress_bar(None, "minimising", method.verbose, unit="step") as bar:
 
@@ -93,6 +95,7 @@ class OtherLoss(System):
                 method.tol,
                 tick,
                 method.offset,
+                metric,
             )
             coef, intercept = start or objective.zero()
             (coef, intercept), converged = self._run(
@@ -113,14 +116,19 @@ class OtherLoss(System):
         objective, limit = replace(objective, data=self._entries), method.limit("auto")
         if box is None:
             return newton(objective, start, limit)
-        if is_smooth:
-            data = objective.data
-            start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
-            if curvature(method.loss, data.y, data.predict(start)).mean() > _HUBER_INLIERS:
-                solution, converged = newton(objective, start, min(limit, _HUBER_NEWTON_STEPS))
-                if converged:
-                    return solution, True
-        return interior_point(objective, box, limit)
+        outcome = self._newton_for_huber(objective, start) if is_smooth else None
+        solution, converged = outcome or interior_point(objective, box, limit)
+        return with_middle_intercepts(
+            self._entries, box, solution
+        ) if self.centre else solution, converged
+
+    def _newton_for_huber(self, objective: Objective, start: Solution) -> Outcome | None:
+        data, limit = objective.data, min(self.method.limit("auto"), _HUBER_NEWTON_STEPS)
+        start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
+        if curvature(objective.loss, data.y, data.predict(start)).mean() < _HUBER_INLIERS:
+            return None
+        solution, converged = newton(objective, start, limit)
+        return (solution, True) if converged else None
 
     def _lbfgs(self, objective: Objective, start: Solution) -> Outcome:
         limit = self.method.limit("lbfgs")
@@ -132,7 +140,7 @@ class OtherLoss(System):
         return solution._replace(coef=solution.coef @ to_dual), converged
 
     @cached_property
-    def _entries(self) -> Data:
+    def _entries(self) -> Entries:
         return self._data.as_entries()
 
     @cached_property

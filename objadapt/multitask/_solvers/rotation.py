@@ -43,10 +43,19 @@ class Equations:
         if self._used or len(np.unique(shifts)) > 6:
             return self._scaled(penalty, divide(np.ones(1), self.eigen[0] + shifts[:, None]))
         self._used = True  # a few Cholesky factors cost less than the eigenvectors, but only once
-        rotated = penalty.rotate(self.rhs).copy()
+        return self.solve_directly(penalty, alpha)
+
+    def solve_directly(
+        self, penalty: Penalty, alpha: float, metric: Penalty | None = None
+    ) -> FloatArray:
+        """Return W by a factor for each distinct σ. A `metric` D turns W A into D W A."""
+        shifts, rotated = alpha * penalty.eigenvalues, penalty.rotate(self.rhs).copy()
         for shift in np.unique(shifts):
             matrix, alike = self.gram.copy(), shifts == shift
-            matrix.flat[:: len(matrix) + 1] += shift
+            if metric is None:
+                matrix.flat[:: len(matrix) + 1] += shift
+            else:
+                matrix += shift * metric.dense()
             rotated[alike] = solve_symmetric(matrix, rotated[alike].T, singular=shift == 0).T
         return penalty.unrotate(rotated)
 
@@ -106,9 +115,7 @@ class SharedGram(Rotation):
     def solve_in_metric(
         self, penalty: Penalty, alpha: float, metric: Penalty, start: Solution | None = None
     ) -> Solution:
-        whiten = metric.unrotate(np.diag(metric.eigenvalues**-0.5))
-        whitened = Equations(whiten.T @ self.equations.gram @ whiten, self.equations.rhs @ whiten)
-        return self._solution(whitened.solve(penalty, alpha) @ whiten.T)
+        return self._solution(self.equations.solve_directly(penalty, alpha, metric))
 
 
 class SharedKernel(Rotation):

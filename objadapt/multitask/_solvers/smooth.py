@@ -32,6 +32,7 @@ class Objective:
     tol: float
     tick: Callable[[], None]
     offset: float = 0.0  # the loss sees the predictions plus this
+    metric: Penalty | None = None  # a matrix D for the penalty alpha Tr(D W A Wᵀ)
 
     def zero(self) -> Solution:
         """Return the functions that are 0 everywhere."""
@@ -51,19 +52,30 @@ class Objective:
     def product(self, first: FloatArray, second: FloatArray) -> float:
         """Return the penalty's inner product of two sets of coefficients."""
         lowered = second @ self.data.X if self.data.is_kernel else second
-        return self.alpha * float(np.vdot(self.penalty.apply(first), lowered))
+        return float(np.vdot(self.penalised(first), lowered))
+
+    def penalised(self, coef: FloatArray) -> FloatArray:
+        """Return alpha D W A."""
+        coupled = self.alpha * self.penalty.apply(coef)
+        return coupled if self.metric is None else self.metric.apply(coupled.T).T
 
     def gradient(self, coef: FloatArray, f: FloatArray) -> Solution:
         """Return the gradient at the coefficients that predict `f`."""
-        pull = 2 * self.data.weight * self.slopes(f)
+        return self.pulled_back(coef, self.slopes(f))
+
+    def pulled_back(self, coef: FloatArray, slopes: FloatArray) -> Solution:
+        """Return the gradient if the entries' losses have these `slopes`."""
+        pull = 2 * self.data.weight * slopes
         own = self.data.table(pull) if self.data.is_kernel else self.data.scatter(pull)
-        penalty = 2 * self.alpha * self.penalty.apply(coef)
-        return Solution(own + penalty, self.data.per_task(pull) * self.centre)
+        return Solution(own + 2 * self.penalised(coef), self.data.per_task(pull) * self.centre)
 
     def weighted_fit(self, y: FloatArray, weight: FloatArray, start: Solution | None) -> Solution:
         """Return the ridge fit to other targets, with ω multiplied by `weight`."""
         data = replace(self.data, y=y, weight=self.data.weight * weight)
-        return least_squares(data, self.centre).solve(self.penalty, self.alpha, start)
+        system = least_squares(data, self.centre)
+        if self.metric is None:
+            return system.solve(self.penalty, self.alpha, start)
+        return system.solve_in_metric(self.penalty, self.alpha, self.metric, start)
 
 
 def curvature(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
@@ -71,7 +83,7 @@ def curvature(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
     if type(loss) is Logistic:
         return special.expit(f) * special.expit(-f)
     if type(loss) is Huber:
-        return 1.0 * (np.abs(y - f) <= loss.delta)
+        return (np.abs(y - f) <= loss.delta).astype(np.float64)
     step = 1e-5 * (np.abs(y - f).mean() or 1.0)
     return (loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)) / (2 * step)
 
@@ -80,13 +92,15 @@ def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
     """Take Newton steps. Each is a weighted ridge fit, so the data must be `Entries`."""
     data, loss, now = objective.data, objective.loss, start
     f, damping = data.predict(now), 1.0
+    # Where nothing is penalised, separable classes have no minimum: stop while digits are left.
+    floor, tol = (1e-6, 100 * objective.tol) if objective.penalty.singular else (1e-12, objective.tol)
     first = value = objective.data_term(f) + objective.product(now.coef, now.coef)
     for _ in range(max_iter):
         objective.tick()
         g, h = objective.slopes(f), curvature(loss, data.y, f + objective.offset)
         # Where the loss is straight, borrow from the parabola that reweighted least squares uses.
         h = np.where(h > 0, h, damping * np.abs(divide(g, data.y - f)))
-        h = h.clip(min=1e-12 * h.max() or 1.0)
+        h = h.clip(min=floor * h.max() or 1.0)
         target = objective.weighted_fit(f - g / h, h, now)
         step = Solution(target.coef - now.coef, target.intercept - now.intercept)
         df = data.predict(step)
@@ -94,7 +108,7 @@ def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
             objective.product(a.coef, b.coef) for a, b in [(now, now), (now, step), (step, step)]
         )
         gain = float(np.sum(data.weight * h * df * df)) + own  # what the quadratic model promises
-        if gain <= objective.tol * max(value, 1e-3 * first):
+        if gain <= tol * max(value, 1e-3 * first):
             return target, True
         for t in 0.5 ** np.arange(40):
             tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
@@ -112,9 +126,9 @@ def lbfgs(objective: Objective, start: Solution, max_iter: int) -> Outcome:
     """Run L-BFGS on explicit features, with each unknown scaled by its curvature."""
     data = objective.data
     typical = 0.1 if type(objective.loss) is Logistic else 1.0
-    diagonal = (
-        typical * gram_diagonals(data) + objective.alpha * objective.penalty.diagonal()[:, None]
-    )
+    on_features = 1.0 if objective.metric is None else objective.metric.diagonal()
+    diagonal = objective.alpha * objective.penalty.diagonal()[:, None] * on_features
+    diagonal = diagonal + typical * gram_diagonals(data)
     scale = divide(np.ones(1), np.sqrt(np.column_stack([diagonal, typical * data.task_weights])))
     unit = objective.data_term(np.zeros(data.y.shape)) or 1.0
     scale *= np.sqrt(unit)
@@ -159,7 +173,7 @@ def gradient_descent(objective: Objective, start: Solution, max_iter: int) -> Ou
 
 
 def _length(solution: Solution) -> float:
-    return float(np.hypot(*map(np.linalg.norm, solution)))
+    return float(np.hypot(np.linalg.norm(solution.coef), np.linalg.norm(solution.intercept)))
 
 
 def _largest_curvature(objective: Objective) -> float:
@@ -168,10 +182,7 @@ def _largest_curvature(objective: Objective) -> float:
     most = max(curvature(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))
     v, size = Solution(*(rng.normal(size=part.shape) for part in objective.zero())), 0.0
     for _ in range(30):
-        pull = 2 * most * data.weight * data.predict(v)
-        own = data.table(pull) if data.is_kernel else data.scatter(pull)
-        coef = own + 2 * objective.alpha * objective.penalty.apply(v.coef)
-        v = Solution(coef, data.per_task(pull) * objective.centre)
+        v = objective.pulled_back(v.coef, most * data.predict(v))
         size = _length(v)
         v = Solution(v.coef / (size or 1), v.intercept / (size or 1))
     return size

@@ -28,10 +28,6 @@ class System(ABC):
         """Return the data term."""
         return self.source.squared_error(solution)
 
-    def on(self, data: Data) -> "System":
-        """Return the same method for other features."""
-        return type(self)(data, self.centre)
-
     def solve_in_metric(
         self, penalty: Penalty, alpha: float, metric: Penalty, start: Solution | None = None
     ) -> Solution:
@@ -43,7 +39,7 @@ class System(ABC):
         )  # D is the identity for the features X whiten
         if start is not None:
             start = start._replace(coef=(root * metric.rotate(start.coef.T)).T)
-        system = self.on(replace(self.source, X=self.source.X @ whiten))
+        system = type(self)(replace(self.source, X=self.source.X @ whiten), self.centre)
         coef, intercept = system.solve(penalty, alpha, start)
         return Solution(coef @ whiten.T, intercept)
 
