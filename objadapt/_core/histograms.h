@@ -43,7 +43,8 @@ OA_INLINE void oa_add_row(double *to, const double *from, Py_ssize_t width) {
     if (width == 2) {
         OA_ADD(oa_pair, to, OA_LOAD(oa_pair, from));
     } else {
-        for (Py_ssize_t k = 0; k < width; k += 4) OA_ADD(oa_quad, to + k, OA_LOAD(oa_quad, from + k));
+        for (Py_ssize_t k = 0; k < width; k += 4)
+            OA_ADD(oa_quad, to + k, OA_LOAD(oa_quad, from + k));
     }
 }
 
@@ -58,7 +59,8 @@ OA_INLINE void oa_fill_panel(double *histogram, Py_ssize_t width, const Py_ssize
             const oa_pair strip = OA_LOAD(oa_pair, strips);
             for (int j = 0; j < n_features; j++) OA_ADD(oa_pair, bins[j] + panel[j] * width, strip);
         } else {
-            const oa_quad low = OA_LOAD(oa_quad, strips), high = OA_LOAD(oa_quad, strips + lanes - 4);
+            const oa_quad low = OA_LOAD(oa_quad, strips);
+            const oa_quad high = OA_LOAD(oa_quad, strips + lanes - 4);
             for (int j = 0; j < n_features; j++) {
                 double *bin = bins[j] + panel[j] * width;
                 OA_ADD(oa_quad, bin, low);

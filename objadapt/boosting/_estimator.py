@@ -78,7 +78,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, Generator or RandomState, optional
-        Seeds the held-out rows, SGD, and a regressor that has no seed of its own.
+        Seeds the held-out rows, SGD, trees for more than 63 outputs, and a regressor that has no
+        seed of its own.
 
     Attributes
     ----------

@@ -45,7 +45,7 @@ class ResidualFitter:
     n_jobs : int, optional
         Threads for the trees, which do not change the result. -1 is every core.
     random_state : int, Generator or RandomState, optional
-        Seeds SGD, and a regressor that has no seed of its own.
+        Seeds SGD, trees for more than 63 outputs, and a regressor that has no seed of its own.
 
     Examples
     --------
