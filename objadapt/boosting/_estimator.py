@@ -221,8 +221,9 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     @property
     def adapt_modes(self) -> tuple[str, ...]:
-        """The ways in which `ObjectiveSearch` can reach new weights besides a refit."""
-        return ("boost", "warm") if isinstance(self.step, str) else ("boost",)
+        """The ways in which `ObjectiveSearch` can reach new weights, fastest first."""
+        # Algorithm 2 starts from zero and fits once an element each round, so it saves no time.
+        return ("boost", "warm") if isinstance(self.step, str) else ("refit", "boost")
 
     def weight_domain(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Box:
         """Return a log box from 0.01/L to 100/L, where L is each loss of its best constant."""
