@@ -33,7 +33,8 @@ class Forest:
         """Return the sum of the trees on `X`."""
         feature, is_sparse = self.feature, sparse.issparse(X)
         if is_sparse:  # keep only the columns that some tree reads
-            used = np.unique(feature.clip(min=0))
+            # The cast refuses floats from a damaged file: a NaN index would crash SciPy.
+            used = np.unique(feature.clip(min=0)).astype(np.intp, casting="safe")
             X = X[:, used]
             feature = np.where(feature < 0, -1, used.searchsorted(feature)).astype(np.int32)
         predictor = Predictor(
