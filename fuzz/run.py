@@ -15,11 +15,11 @@ sys.path.append(str(ROOT / "tests"))
 with atheris.instrument_imports(include=["objadapt"], enable_loader_override=False):
     from fuzzing import targets
 
-    import objadapt.datasets
-    import objadapt.persistence  # noqa: F401
+    SAVED = targets.saved_files() if sys.argv[1:2] == ["load"] else []
+    for saved in SAVED:  # imports each class now, so that it is instrumented and is no timeout
+        targets.load(saved)
 
 SUFFIXES = {"arff": ".arff", "csv": ".csv", "libsvm": ".svm", "xml": ".xml"}
-SAVED = targets.saved_files()
 
 
 def fuzz_load(data):

@@ -5,8 +5,6 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-__test__: dict[str, str]
-
 class Kind(IntEnum):
     NUMBER = 0
     BIT = 1

@@ -45,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
+        # A half-built object, such as a progress bar, would print a traceback from its __del__.
+        sys.unraisablehook = lambda unraisable: None
         note("interrupted")
         return 130
     except BrokenPipeError:
