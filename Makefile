@@ -5,6 +5,8 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= arff csv libsvm xml load
 BIN := $(abspath $(VENV))/bin
 SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd h))
+# pip would compile everything again for each extra, so it only links the package.
+INSTALL := OBJADAPT_BUILD=none $(BIN)/python -m pip install -q --no-build-isolation -e
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
 ifdef OBJADAPT_DATA
 override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
@@ -48,7 +50,7 @@ lint: build $(VENV)/.with-dev
 	    --allowlist .ci/stubtest-allowlist
 
 docs: build $(VENV)/.with-dev
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 # The two variables pin OpenBLAS to old kernels on some machines, which would slow the peers.
 bench: build $(VENV)/.with-bench
@@ -67,14 +69,14 @@ clean:
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q "setuptools>=77" "Cython>=3.1" scipy
-	$(BIN)/python -m pip install -q --no-build-isolation -e ".[plot]"
-	touch $@ $(VENV)/.built
+	$(BIN)/python -m pip install -q "setuptools>=77" "Cython>=3.3" scipy
+	$(INSTALL) ".[plot]"
+	touch $@
 
 $(VENV)/.built: $(SOURCES) | $(VENV)/.tools
 	$(BIN)/python setup.py -q build_ext --inplace
 	touch $@
 
 $(VENV)/.with-%: $(VENV)/.tools
-	$(BIN)/python -m pip install -q --no-build-isolation -e ".[$*]"
+	$(INSTALL) ".[$*]"
 	touch $@

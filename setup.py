@@ -2,9 +2,10 @@
 
 ``OBJADAPT_BUILD`` picks the kind of build: ``release`` (the default), ``checked`` (Cython's bounds
 checks on), ``sanitize`` (AddressSanitizer and UBSan) or ``fuzz`` (those and libFuzzer's coverage,
-with clang).
+with clang). ``none`` compiles nothing, for an editable install whose core is built in place.
 """
 
+import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -24,8 +25,8 @@ GCC_FLAGS = {
     "sanitize": ["-O1", "-g", "-DOA_NO_CLONES", "-fno-wrapv", *PORTABLE, *SANITIZERS],
 }
 GCC_FLAGS["fuzz"] = [*GCC_FLAGS["sanitize"], "-fsanitize=fuzzer-no-link"]
-if KIND not in GCC_FLAGS:
-    sys.exit(f"OBJADAPT_BUILD must be one of {', '.join(GCC_FLAGS)}; got {KIND!r}")
+if KIND not in (*GCC_FLAGS, "none"):
+    sys.exit(f"OBJADAPT_BUILD must be {', '.join(GCC_FLAGS)} or none; got {KIND!r}")
 
 extensions = [
     Extension(
@@ -38,12 +39,15 @@ extensions = [
         extra_link_args=SANITIZERS if KIND == "sanitize" else [],
     )
     for source in sorted(CORE.glob("*.pyx"))
+    if KIND != "none"
 ]
 
 setup(
     ext_modules=cythonize(
         extensions,
         build_dir=f"build/cython-{KIND}",
+        # Workers that are spawned and not forked would run this file again.
+        nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
         compiler_directives={
             "language_level": 3,
             "boundscheck": KIND == "checked",
@@ -51,7 +55,6 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
-            "embedsignature": False,
         },
     ),
     options={

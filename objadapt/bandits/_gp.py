@@ -95,7 +95,7 @@ class PreferenceGP(HistorySampler):
         return np.concatenate([peaks, draws]), np.concatenate([heights, gains])
 
     def _trust_radius(self) -> float:
-        """The reach along each coordinate. It holds steady if one challenger in five wins."""
+        """Return the reach along each coordinate. It is steady if one challenger in five wins."""
         radius = 1.0
         for _, _, outcome in self.duels:
             radius = min(max(radius * (1.3 if outcome >= 0 else 0.935), 0.1), 2.0)
