@@ -156,14 +156,19 @@ def _filled(X: Any, weight: FloatArray) -> FloatArray:
 def _dense_columns(X: Any, columns: IndexArray) -> FloatArray:
     if not len(columns):
         return np.empty((X.shape[0], 0))
-    return X[:, columns].toarray() if is_sparse(X) else X.take(columns, axis=1)
+    return _take(X, columns).toarray() if is_sparse(X) else X.take(columns, axis=1)
 
 
 def _sparse_columns(X: Any, columns: IndexArray) -> Any:
     rows = sparse.csr_array(X)
-    rows = rows.copy() if len(columns) == X.shape[1] else rows[:, columns]
+    rows = rows.copy() if len(columns) == X.shape[1] else _take(rows, columns)
     rows.eliminate_zeros()
     return rows
+
+
+def _take(matrix: Any, columns: IndexArray) -> Any:
+    # A damaged file may hold other indices than integers, and SciPy's C code would trust them.
+    return matrix[:, np.asarray(columns).astype(np.intp, casting="safe")]
 
 
 def _joined(rows: Any, dense: FloatArray) -> Any:

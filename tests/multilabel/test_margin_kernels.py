@@ -176,3 +176,14 @@ F, W, ONE, ROW = np.zeros((3, 16)), np.zeros((1, 3, 16)), np.zeros(1), np.zeros(
 def test_kernels_refuse_shapes_and_indices_that_do_not_fit(function, arguments):
     with pytest.raises(ValueError, match=r"must|fit|at most|do not form"):
         function(*arguments)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("cost", [1, 1e7, 1e12])
+def test_a_team_covers_the_range_in_order_and_passes_errors_on(n_jobs, cost):
+    with Team(n_jobs) as team:
+        parts = team.share(range, 10, cost)
+        with pytest.raises(ZeroDivisionError):
+            team.share(lambda start, stop: 1 / (10 - stop), 10, cost)
+    assert [item for part in parts for item in part] == list(range(10))
+    assert len(parts) == {1: 1, 1e7: n_jobs, 1e12: 10}[cost]

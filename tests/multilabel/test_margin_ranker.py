@@ -269,6 +269,14 @@ def test_saving_keeps_the_model_and_not_the_rows(density, kernel, tmp_path):
         np.testing.assert_array_equal(copy.predict(X), model.predict(X))
 
 
+def test_damaged_column_numbers_raise():
+    X, Y = make(30, density=0.2)
+    model = oa.MarginRanker().fit(X, Y)
+    model._scorer.features.counts.columns = np.array([np.nan, 1.0])
+    with pytest.raises(TypeError, match="Cannot cast"):
+        model.predict(X)
+
+
 def test_stopping_short_warns_and_keeps_the_result():
     X, Y = make()
     with pytest.warns(ConvergenceWarning, match="raise max_iter") as caught:
