@@ -115,7 +115,7 @@ def test_linear_path(race, couplings, who):
         ALPHAS, coupling=oa.Isotropic(0.9) if couplings == "one coupling" else "auto"
     )
     model = ours if who == "objadapt" else RidgeCV(ALPHAS)
-    race(f"30 alphas, 10,000 x 500, 50 tasks, {couplings}", who, lambda: model.fit(X, Y), rounds=2)
+    race(f"30 alphas, 10,000 x 500, 50 tasks, {couplings}", who, lambda: model.fit(X, Y), rounds=1)
 
 
 @pytest.mark.parametrize("who", ["objadapt", "himalaya"])

@@ -43,7 +43,9 @@ class Moments:
         if sparse.issparse(data.X) and d > 100 and data.X.nnz < 0.05 * n * d:
             return _of_shared(data) if isinstance(data, Complete) else _of_sparse(data.as_entries())
         if isinstance(data, Entries) and not sparse.issparse(data.X):
-            return _of_entries(data)
+            longest = n if n * d * d < _SLICE_WORK else np.bincount(data.task).max(initial=0)
+            if longest * d * d < 2 * _SLICE_WORK:
+                return _of_entries(data)
         step = max(_CHUNK_VALUES // d, d)
         chunks = (data.rows(np.arange(i, min(i + step, n))) for i in range(0, max(n, 1), step))
         return reduce(cls.merged, map(_of_chunk, chunks) if n > step else [_of_chunk(data)])

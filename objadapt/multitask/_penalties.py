@@ -60,7 +60,7 @@ class Penalty(ABC):
 
     @cached_property
     def _eigen(self) -> tuple[FloatArray, FloatArray]:
-        values, vectors = linalg.eigh(self.dense(), driver="evd")  # an SVD would hide a sign
+        values, vectors = np.linalg.eigh(self.dense())  # an SVD would hide a sign
         return np.where(values > ZERO * values[-1], values, 0.0), vectors
 
     def __getstate__(self) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome
         elif error < 1e-6 and (idle := idle + 1) > 2:  # rounding has taken over
             break
         error = max(point.gap(data.weight) / max(least, floor), infeasible)
-        if error <= objective.tol:
+        if error <= objective.tol / 100:  # W is less exact than the objective
             break
     return best, error <= max(objective.tol, 1e-6)
 

@@ -70,7 +70,7 @@ def alternate(
     k, least_eps = kappa(unknown, alpha), max(SMOOTHING**2 * np.trace(first.gram), 1e-200)
 
     def a_step(step: Step[_Fit], eps: float, smoothing: float) -> _Round[_Fit]:
-        values, vectors = linalg.eigh(step.gram, driver="evd")
+        values, vectors = np.linalg.eigh(step.gram)
         values[values < SMOOTHING / 100 * values[-1]] = 0
         eps = max(min(eps, smoothing * values[-1]), least_eps)
         roots = (values + eps) ** (1 / (unknown.power + 1))
@@ -149,7 +149,7 @@ class _Anderson:
         products.flat[:: len(products) + 1] *= 1 + 1e-8
         mix = solve_symmetric(products, differences @ self._changes[-1])
         guess = self._outputs[-1] - np.tensordot(mix, np.diff(self._outputs, axis=0), 1)
-        values, vectors = linalg.eigh(guess, driver="evd")
+        values, vectors = np.linalg.eigh(guess)
         # A direction that is shut too far takes many rounds to open again.
         before = np.square(vectors.T @ last_vectors) @ last_values
         return np.maximum(values, before / 10), vectors

@@ -29,12 +29,12 @@ def spectrum(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     scale = np.sqrt(np.abs(gram.diagonal()))
     graded = scale.any() and scale.max() > 1e3 * scale[scale > 0].min()
     scaled = divide(gram, np.outer(scale, scale)) if graded else gram
-    values, vectors = linalg.eigh(scaled, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(scaled)
     values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
     if not graded:
         return values, vectors
     if values[0] < -1e-8 * values[-1]:  # an indefinite kernel has no square root
-        return linalg.eigh(gram, driver="evd", check_finite=False)
+        return np.linalg.eigh(gram)
     # Features in very different units: eigh would lose the small ones beside the large ones. The
     # singular values of a square root keep twice as many digits.
     kept = values > 0

@@ -93,7 +93,9 @@ def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
     data, loss, now = objective.data, objective.loss, start
     f, damping = data.predict(now), 1.0
     # Where nothing is penalised, separable classes have no minimum: stop while digits are left.
-    floor, tol = (1e-6, 100 * objective.tol) if objective.penalty.singular else (1e-12, objective.tol)
+    floor, tol = (
+        (1e-6, 100 * objective.tol) if objective.penalty.singular else (1e-12, objective.tol)
+    )
     first = value = objective.data_term(f) + objective.product(now.coef, now.coef)
     for _ in range(max_iter):
         objective.tick()
