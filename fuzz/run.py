@@ -60,6 +60,8 @@ def main():
     def fuzz_reader(data):
         targets.read(f"fuzzed{SUFFIXES[name]}", data)
 
+    if name != "load":
+        fuzz_reader(next(seeds(name)))  # its lazy imports would count as a timeout
     defaults = ["-timeout=10", "-rss_limit_mb=3072", f"-artifact_prefix={corpus}-"]
     if name != "load":
         defaults += ["-max_len=4096", f"-dict={ROOT / 'fuzz' / 'words.dict'}"]

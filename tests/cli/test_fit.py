@@ -1,5 +1,6 @@
 """`demo`, `fit`, `predict` and `evaluate`, as a user with a spreadsheet runs them."""
 
+import contextlib
 import csv
 import io
 import json
@@ -77,7 +78,12 @@ def fit(run, targets, options=""):
 
 
 def table(text):
-    return pd.read_csv(io.StringIO(text), dtype={"Customer ID": str}, float_precision="round_trip")
+    """Read CSV output, with numbers rounded as Python does it."""
+    frame = pd.read_csv(io.StringIO(text), dtype=str)
+    for name in frame.columns.difference(["Customer ID"]):
+        with contextlib.suppress(ValueError):
+            frame[name] = list(map(float, frame[name]))
+    return frame
 
 
 def test_demo(run):
