@@ -32,7 +32,7 @@ def print_report(report: dict[str, Any]) -> None:
     else:
         tasks = counted(report["tasks"], "task")
         print(f"Model: {report['model']}, the multi-task model, with {tasks}")
-        print(f"Cross-validation chose alpha {report['alpha']:.3g} and: {report['coupling']}")
+        print(f"Chosen by cross-validation: {report['coupling']}, alpha {report['alpha']:.3g}")
     train, held_out = report["train_rows"], report["test_rows"]
     print(f"\nTrained on {train:,} rows; measured on the other {held_out:,}:")
     test = report["test"]

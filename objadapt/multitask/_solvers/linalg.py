@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import divide
+from objadapt.multitask._solvers.eigen import eigh
 
 # Below this share of the largest eigenvalue, or of a pivot's diagonal entry, all is rounding.
 _NOISE = 5e-14
@@ -29,7 +30,7 @@ def spectrum(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     scale = np.sqrt(np.abs(gram.diagonal()))
     graded = scale.any() and scale.max() > 1e3 * scale[scale > 0].min()
     scaled = divide(gram, np.outer(scale, scale)) if graded else gram
-    values, vectors = np.linalg.eigh(scaled)
+    values, vectors = eigh(scaled)
     values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
     if not graded:
         return values, vectors
