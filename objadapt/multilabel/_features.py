@@ -150,7 +150,7 @@ def _filled(X: Any, weight: FloatArray) -> FloatArray:
     if not is_sparse(X):
         return np.einsum("i,ij->j", weight, X != 0)
     by_entry = np.repeat(weight, np.diff(X.indptr)) * (X.data != 0)
-    return np.bincount(X.indices, by_entry, X.shape[1])
+    return np.bincount(X.indices, by_entry, X.shape[1]).astype(np.float64)
 
 
 def _dense_columns(X: Any, columns: IndexArray) -> FloatArray:
