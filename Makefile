@@ -40,10 +40,11 @@ sanitize: $(VENV)/.with-test
 fuzz: $(VENV)/.with-fuzz
 	PYTHON=$(BIN)/python sh fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+# cython-lint looks for pycodestyle on the path.
 lint: build $(VENV)/.with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint objadapt/_core/*.pyx objadapt/_core/*.pxd
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint objadapt/_core/*.pyx objadapt/_core/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m mypy.stubtest objadapt._core --mypy-config-file pyproject.toml \
