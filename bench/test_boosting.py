@@ -46,6 +46,12 @@ def test_fit(race, benchmark, train, unseen, who):
     benchmark.extra_info["note"] = f"test MSE {error:.3f}"
 
 
+@pytest.mark.parametrize("n_jobs", [2, 1])
+def test_two_threads(race, train, n_jobs):
+    model, who = oa.AdaptBoost(n_jobs=n_jobs), US if n_jobs == 2 else f"{US}, one thread"
+    race("Boost 100 trees, 100,000 × 50, with two threads", who, lambda: model.fit(*train), rounds=3)
+
+
 def test_ten_times_the_rows(race):
     model, data = booster(US), friedman(10 * N)
     race("Boost 100 trees, 1,000,000 × 50", US, lambda: model.fit(*data), rounds=1)

@@ -50,7 +50,7 @@ def test_search(race, benchmark, data_dir, name, who):
 @pytest.mark.parametrize("n_jobs", [2, 1])
 def test_search_on_two_threads(race, data_dir, n_jobs):
     split, who = rows("bibtex", data_dir), "objadapt" if n_jobs == 2 else "objadapt, one thread"
-    race("The search on bibtex with two threads", who, lambda: search(split, n_jobs), rounds=3)
+    race("The search on bibtex with two threads", who, lambda: search(split, n_jobs), rounds=7)
 
 
 def test_search_on_delicious(race, benchmark, data_dir):

@@ -34,12 +34,14 @@ class Exam:
     """Validation rows that are put to one model after another.
 
     Pipelines that share their fitted first steps also share what those steps make of the rows.
+    So do models that prepare their features in one way, if they have `_read_once`.
     """
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._head: list[Any] = []
         self._X = rows.X
+        self._read: Any = None
 
     def output(self, model: Any, method: str) -> Any:
         """Return what the model's `method` gives for the rows."""
@@ -47,8 +49,10 @@ class Exam:
         if is_chain(model):
             head = [step for _, step in model.steps[:-1]]
             if list(map(id, head)) != list(map(id, self._head)):
-                self._X, self._head = _transform(model, X), head
+                self._X, self._head, self._read = _transform(model, X), head, None
             model, X = model[-1], self._X
+        if hasattr(type(model), "_read_once"):  # not a wrapper that merely forwards attributes
+            X = self._read = model._read_once(X, self._read)
         return respond(model, method, X, **({} if task is None else {"task": task}))
 
 

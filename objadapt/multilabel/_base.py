@@ -49,7 +49,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             stands for ``classes_[1]``.
         """
         check_is_fitted(self)
-        scores = self._scores(read_features(self, X, reset=False))
+        scores = self._read_and_score(X)
         if not self.multilabel_ and len(self.classes_) == 2:
             return scores[:, 1] - scores[:, 0]
         return scores
@@ -105,6 +105,9 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             right = ((truth == guess) | (truth == MISSING)).all(axis=1)
             return float(np.average(right[seen], weights=weights[seen]))
         return float(accuracy_score(truth[seen].tolist(), guess[seen], sample_weight=weights[seen]))
+
+    def _read_and_score(self, X: Any) -> FloatArray:
+        return self._scores(read_features(self, X, reset=False))
 
     def _checked_weights(self, terms: tuple[str, ...]) -> FloatArray:
         """Return `weights` as an array, one for each of `terms`; check `threshold` too."""

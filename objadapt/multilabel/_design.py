@@ -26,13 +26,17 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def to_stripes(matrix: Array, dtype: DTypeLike) -> Array:
-    """Return a (columns, labels) matrix as (stripes, columns, 16), padded with zeros."""
-    n_columns, n_labels = matrix.shape
-    whole, rest = divmod(n_labels, LANES)
-    result = aligned_zeros((whole + bool(rest), n_columns, LANES), dtype)
-    result[:whole] = matrix[:, : whole * LANES].reshape(n_columns, whole, LANES).swapaxes(0, 1)
-    result[whole:, :, :rest] = matrix[:, whole * LANES :]
+def to_stripes(matrix: Array, dtype: DTypeLike, intercept: Array | None = None) -> Array:
+    """Return a (columns, labels) matrix as (stripes, columns, 16), padded with zeros.
+
+    `intercept` is appended as the coefficients of one more column.
+    """
+    size, (whole, rest) = len(matrix), divmod(matrix.shape[1], LANES)
+    result = aligned_zeros((whole + bool(rest), size + (intercept is not None), LANES), dtype)
+    result[:whole, :size] = matrix[:, : whole * LANES].reshape(size, whole, LANES).swapaxes(0, 1)
+    result[whole:, :size, :rest] = matrix[:, whole * LANES :]
+    if intercept is not None:
+        result[:, size:] = to_stripes(intercept[None], dtype)
     return result
 
 

@@ -31,6 +31,11 @@ class Solution(NamedTuple):
     converged: bool
 
 
+class _Trial(NamedTuple):
+    point: Array
+    penalty: float  # ½|point|²
+
+
 def count_vectors(memory: int) -> int:
     """Return how many work vectors `Lbfgs` needs to remember `memory` steps."""
     return 2 * memory + 4
@@ -55,10 +60,11 @@ class Lbfgs:
             return Solution(self._x, value, 0, False)
         step, gain, small_gains = None, 1.0, 0
         for n_iter in range(1, max_iter + 1):
-            step, slope = self._direction(self._learn(step))
+            step, slope, trial = self._direction(self._learn(step))
             if not slope < 0:
                 return Solution(self._x, value, n_iter, slope == 0)
-            before, value = value, self._search(step, value, slope, gain > _CURVATURE_SETTLED)
+            refresh = gain > _CURVATURE_SETTLED
+            before, value = value, self._search(step, slope, trial, value, refresh)
             if np.isnan(value):
                 return Solution(self._x, before, n_iter, -slope <= tol * before)
             bar.update()
@@ -93,8 +99,8 @@ class Lbfgs:
         self._steps, self._changes, self._sy = steps, [*self._changes, change], grown
         return sg
 
-    def _direction(self, sg: FloatArray) -> tuple[Array, float]:
-        """Return the quasi-Newton step, and the objective's slope along it."""
+    def _direction(self, sg: FloatArray) -> tuple[Array, float, _Trial]:
+        """Return the quasi-Newton step, the objective's slope along it, and where it leads."""
         step, gradient, changes = self._free.pop(), self._gradient, self._changes
         preconditioner = self._loss.preconditioner
         alpha = np.linalg.solve(self._sy, sg) if changes else sg
@@ -110,26 +116,38 @@ class Lbfgs:
         if changes:
             gamma = self._sy[-1, -1] / sums[-1] if sums[-1] > 0 else _FIRST_STEP
             delta = np.linalg.solve(self._sy.T, self._sy.diagonal() * alpha - gamma * sums[:-1])
-        slope = self._combine(step, [-gamma, *-delta], [step, *self._steps], [gradient])[0]
-        return step, float(slope)
+        slope, trial = self._aim(step, [-gamma, *-delta], [step, *self._steps], self._free.pop())
+        return step, slope, trial
 
-    def _search(self, step: Array, value: float, slope: float, refresh: bool) -> float:
+    def _aim(
+        self, step: Array, factors: list[float], vectors: list[Array], point: Array
+    ) -> tuple[float, _Trial]:
+        """Set `step` to a combination and `point` to x + step. Return the slope, and that trial."""
+
+        def sweep(start: int, stop: int) -> FloatArray:
+            slopes = combine(step, factors, vectors, [self._gradient], start, stop)
+            return np.hstack(
+                [slopes, combine(point, [1, 1], [self._x, step], [point], start, stop)]
+            )
+
+        slope, norm = self._sum(sweep, len(vectors) + 4).tolist()
+        return slope, _Trial(point, norm / 2)
+
+    def _search(
+        self, step: Array, slope: float, trial: _Trial, value: float, refresh: bool
+    ) -> float:
         """Shorten `step` in place until it descends, take it, and return the objective or NaN."""
-        trial = self._free.pop()
         rounding = 4 * float(np.finfo(step.dtype).eps) * value
         for _ in range(_MOST_BACKTRACKS):
-            reached = float(self._combine(trial, [1, 1], [self._x, step], [trial])[0]) / 2
-            reached += self._loss.value(trial, refresh=refresh)
+            reached = trial.penalty + self._loss.value(trial.point, refresh=refresh)
             if reached <= value + _ARMIJO * slope + rounding:
                 self._free.append(self._x)
-                self._x = trial
+                self._x = trial.point
                 return reached
-            lowest = -slope / (
-                2 * (reached - value - slope)
-            )  # of the parabola through what we know
+            # The bottom of the parabola through what we know.
+            lowest = -slope / (2 * (reached - value - slope))
             factor = min(lowest, 0.5) if lowest > 0.1 else 0.1
-            self._combine(step, [factor], [step], [])
-            slope *= factor
+            slope, trial = slope * factor, self._aim(step, [factor], [step], trial.point)[1]
         return np.nan
 
     def _combine(

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import linalg, sparse
 
 from objadapt._core.margin import LANES, Targets
-from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
@@ -19,6 +18,7 @@ from objadapt.multilabel._landmarks import Landmarks
 from objadapt.multilabel._lbfgs import Lbfgs, Solution, count_vectors
 from objadapt.multilabel._objective import MarginLoss
 from objadapt.multilabel._preconditioner import Spectrum
+from objadapt.multilabel._scorer import Scorer
 from objadapt.multilabel._team import Team
 
 _FOLDS = 5
@@ -26,34 +26,6 @@ _SCALES = 1e-50, 1e50  # of the largest weight, so that squared gradients stay w
 _TIGHT = 1e-5  # a tolerance under this needs float64, and gains from a longer memory
 _TINY = 4096  # with no more scores than this, float32 would save no time
 _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves its changes
-
-
-@storable("RankerScorer")
-@dataclass(eq=False)
-class Scorer:
-    """The fitted function from raw rows to scores."""
-
-    features: Features
-    coef: FloatArray  # (prepared features, labels)
-    intercept: FloatArray
-    landmarks: Landmarks | None
-    dual_coef: FloatArray  # (landmarks, labels)
-
-    def __call__(self, X: Any, n_jobs: int | None) -> FloatArray:
-        rows = self.features.transform(X)
-        if is_sparse(rows) and rows.nnz > 16 * len(self.coef):  # enough to pay for the stripes
-            design = Design(rows, np.zeros(rows.shape[1]), np.empty((rows.shape[0], 0)), np.float64)
-            coef = to_stripes(np.vstack([self.coef, self.intercept]), np.float64)
-            scores = np.empty((design.n_rows, len(coef) * LANES))
-            with Team(n_jobs) as team:
-                design.forward(coef, scores, team)
-            scores = np.ascontiguousarray(scores[:, : len(self.intercept)])
-        else:
-            scores = rows @ self.coef
-            scores += self.intercept
-        if self.landmarks is not None:
-            scores += self.landmarks.times(rows, self.dual_coef)
-        return scores
 
 
 @dataclass

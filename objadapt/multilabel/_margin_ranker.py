@@ -25,10 +25,11 @@ from objadapt._utils.validation import (
 )
 from objadapt.domains import Box, Domain
 from objadapt.multilabel._base import BaseRanker
-from objadapt.multilabel._data import read_training_data
+from objadapt.multilabel._data import read_features, read_training_data
 from objadapt.multilabel._design import Array
 from objadapt.multilabel._lbfgs import Solution
 from objadapt.multilabel._margin_problem import MarginProblem
+from objadapt.multilabel._scorer import PreparedRows
 from objadapt.multilabel._team import Team
 from objadapt.multilabel._thresholds import Thresholds, fit_thresholds
 
@@ -219,7 +220,23 @@ class MarginRanker(BaseRanker):
         return self._finish(data, thresholds)
 
     def _scores(self, X: Any) -> FloatArray:
-        return self._scorer(X, self.n_jobs)
+        return self._scorer(PreparedRows(self._scorer.features, X), self.n_jobs)
+
+    def _read_once(self, X: Any, earlier: Any) -> Any:
+        """Return what stands for X in `decision_function` and `predict`, and is quicker.
+
+        `earlier` is what another model returned for X. The arms of a search share it.
+        """
+        if type(self) is not MarginRanker:  # a subclass's methods expect the rows themselves
+            return X
+        if isinstance(earlier, PreparedRows) and earlier.features is self._scorer.features:
+            return earlier
+        return PreparedRows(self._scorer.features, read_features(self, X, reset=False))
+
+    def _read_and_score(self, X: Any) -> FloatArray:
+        if isinstance(X, PreparedRows):
+            return self._scorer(X, self.n_jobs)
+        return super()._read_and_score(X)
 
 
 def _fit_thresholds(

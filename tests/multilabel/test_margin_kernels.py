@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -187,3 +189,19 @@ def test_a_team_covers_the_range_in_order_and_passes_errors_on(n_jobs, cost):
             team.share(lambda start, stop: 1 / (10 - stop), 10, cost)
     assert [item for part in parts for item in part] == list(range(10))
     assert len(parts) == {1: 1, 1e7: n_jobs, 1e12: 10}[cost]
+
+
+def test_a_helpers_error_reaches_the_caller_and_no_thread_is_left():
+    both_started, before = threading.Barrier(2), threading.active_count()
+    caller = threading.current_thread()
+
+    def fail_in_the_helper(start, stop):
+        both_started.wait(60)
+        if threading.current_thread() is not caller:
+            raise MemoryError
+
+    with Team(2) as team:
+        with pytest.raises(MemoryError):
+            team.share(fail_in_the_helper, 2, 1e7)
+        assert team.share(range, 2, 1e7) == [range(1), range(1, 2)]
+    assert threading.active_count() <= before

@@ -10,6 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_circles
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import objadapt as oa
@@ -314,6 +316,35 @@ def test_a_bad_setting_is_named_and_changes_nothing(name, value):
 @parametrize_with_checks([oa.MarginRanker(), oa.MarginRanker(kernel="rbf")])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+class Reversed(oa.MarginRanker):
+    def decision_function(self, X):
+        return -super().decision_function(X * 1.0)
+
+
+@KINDS
+@KERNELS
+@pytest.mark.parametrize("kind", [oa.MarginRanker, Reversed])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_search_marks_arms_by_their_own_scores(density, kernel, kind, piped):
+    X, Y = make(density=density)
+    model = kind(kernel=kernel, threshold=None)
+    model = make_pipeline(MaxAbsScaler(), model) if piped else model
+    search = oa.ObjectiveSearch(model, "ranking_loss", n_duels=4, random_state=0)
+    search.fit(X[:150], Y[:150], X_val=X[150:], y_val=Y[150:])
+    assert search.best_score_ == metrics.ranking_loss(Y[150:], search.decision_function(X[150:]))
+
+
+def test_only_models_that_prepare_rows_alike_share_them():
+    X, Y = make(density=0.2)
+    train = oa.MarginRanker().weight_trainer(X, Y, mode="refit")
+    first, second = train((1, 1, 1, 1)), train((1, 0, 0, 2))
+    stranger, rows = oa.MarginRanker().fit(X[:100], Y[:100]), first._read_once(X, None)
+    assert second._read_once(X, rows) is rows
+    for model in second, stranger:
+        found = model.decision_function(model._read_once(X, rows))
+        np.testing.assert_array_equal(found, model.decision_function(X))
 
 
 def test_a_search_on_bibtex_beats_the_paper(data_dir):
