@@ -48,8 +48,10 @@ def test_fit(race, benchmark, train, unseen, who):
 
 @pytest.mark.parametrize("n_jobs", [2, 1])
 def test_two_threads(race, train, n_jobs):
-    model, who = oa.AdaptBoost(n_jobs=n_jobs), US if n_jobs == 2 else f"{US}, one thread"
-    race("Boost 100 trees, 100,000 × 50, with two threads", who, lambda: model.fit(*train), rounds=3)
+    model, who = booster(US).set_params(n_jobs=n_jobs), US if n_jobs == 2 else f"{US}, one thread"
+    race(
+        "Boost 100 trees, 100,000 × 50, with two threads", who, lambda: model.fit(*train), rounds=3
+    )
 
 
 def test_ten_times_the_rows(race):
