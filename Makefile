@@ -4,7 +4,7 @@ VENV ?= .venv
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= arff csv libsvm xml load
 BIN := $(abspath $(VENV))/bin
-SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd h))
+SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd pxi h))
 # pip would compile everything again for each extra, so it only links the package.
 INSTALL := OBJADAPT_BUILD=none $(BIN)/python -m pip install -q --no-build-isolation -e
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
@@ -44,7 +44,7 @@ fuzz: $(VENV)/.with-fuzz
 lint: build $(VENV)/.with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint objadapt/_core/*.pyx objadapt/_core/*.pxd
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.py %.h,$(SOURCES))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m mypy.stubtest objadapt._core --mypy-config-file pyproject.toml \

@@ -11,12 +11,6 @@ class Kind(IntEnum):
     WORD = 2
     PHRASE = 3
 
-def read_cells(
-    rows: list[list[str]], decimal_comma: bool, out: NDArray[np.float64], odd: NDArray[np.uint8]
-) -> None: ...
-def read_plain_lines(
-    text: bytes, first_line: int, delimiter: int, decimal_comma: bool, width: int
-) -> tuple[NDArray[np.float64], NDArray[np.intp]] | None: ...
 def take_columns(
     values: NDArray[np.float64],
     columns: NDArray[np.int32],

@@ -1,20 +1,15 @@
-"""Numbers and ARFF rows from UTF-8 text, and the choice of columns from those rows.
+"""The rows of an ARFF file, and the choice of columns from those rows.
 
 Only the common spellings are read here; Python decides on every other token, and so these loops
-keep the GIL. Python ends every bytes and str buffer with a NUL, at which each scan stops.
+keep the GIL.
 """
 
 cimport cython
-from libc.math cimport NAN, isinf, ldexp
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 import numpy as np
 
-
-cdef extern from "Python.h":
-    double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
-    int PyErr_CheckSignals() except -1
-    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+include "scanning.pxi"
 
 
 cpdef enum Kind:
@@ -22,189 +17,6 @@ cpdef enum Kind:
     BIT  # 0 or 1
     WORD  # ends at a blank
     PHRASE  # may hold spaces
-
-
-cdef enum:
-    MAX_POWER = 127
-    MAX_DIGITS = 19  # as many as always fit in 64 bits
-
-cdef double EXACT_POWERS[23]
-cdef uint64_t POWER_BITS[2 * MAX_POWER + 1]  # 10^q is just above POWER_BITS * 2^POWER_SHIFT
-cdef int POWER_SHIFT[2 * MAX_POWER + 1]
-
-
-cdef int tabulate_powers() except -1:
-    cdef object power = 1, bits
-    cdef int q
-    for q in range(MAX_POWER + 1):
-        if q < 23:
-            EXACT_POWERS[q] = power
-        bits = power.bit_length()
-        POWER_BITS[MAX_POWER + q] = (power << 64) >> bits
-        POWER_SHIFT[MAX_POWER + q] = bits - 64
-        if q:
-            POWER_BITS[MAX_POWER - q] = (1 << (bits + 63)) // power
-            POWER_SHIFT[MAX_POWER - q] = -bits - 63
-        power *= 10
-    return 0
-
-
-tabulate_powers()
-
-
-cdef inline uint64_t high_product(uint64_t a, uint64_t b) noexcept nogil:
-    cdef uint64_t half = 0xFFFFFFFFU
-    cdef uint64_t middle = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32)
-    cdef uint64_t other = (a & half) * (b >> 32) + (middle & half)
-    return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32)
-
-
-cdef inline double scale(uint64_t digits, Py_ssize_t power) noexcept nogil:
-    """Return digits * 10^power correctly rounded, or -1 where that takes more than 64 bits."""
-    cdef int zeros = 0, step = 32
-    cdef uint64_t product, half
-    if digits >> 53 == 0 and -22 <= power <= 22:  # both factors are exact (Clinger)
-        return digits * EXACT_POWERS[power] if power >= 0 else digits / EXACT_POWERS[-power]
-    if digits == 0 or not -MAX_POWER <= power <= MAX_POWER:
-        return -1
-    while step:
-        if digits >> (64 - step) == 0:
-            digits <<= step
-            zeros += step
-        step >>= 1
-    # The product falls short by less than 2, which matters only next to a tie (Eisel and Lemire).
-    product = high_product(digits, POWER_BITS[MAX_POWER + power])
-    half = 1024 if product >> 63 else 512
-    if half - 1 <= product & (2 * half - 1) <= half:
-        return -1
-    return ldexp(<double>product, 64 + POWER_SHIFT[MAX_POWER + power] - zeros)
-
-
-cdef inline bint is_digit(char c) noexcept nogil:
-    return <unsigned char>(c - c"0") < 10
-
-
-cdef inline const char* read_digits(const char* p, uint64_t* digits) noexcept nogil:
-    while is_digit(p[0]):
-        digits[0] = digits[0] * 10 + <uint64_t>(p[0] - c"0")
-        p += 1
-    return p
-
-
-cdef inline const char* read_number(const char* start, char mark, double* out) except NULL:
-    """Read the finite number at `start` and return its end, or `start` if there is none."""
-    cdef const char* first = start + (start[0] == c"-" or start[0] == c"+")
-    cdef const char* p
-    cdef const char* q
-    cdef uint64_t digits = 0, exponent = 0
-    cdef Py_ssize_t count, power = 0
-    cdef double value = -1
-    p = read_digits(first, &digits)
-    count = p - first
-    if p[0] == mark:
-        q = p + 1
-        p = read_digits(q, &digits)
-        count += p - q
-        power = q - p
-    if count == 0:
-        return start
-    q = first
-    while count > MAX_DIGITS and (q[0] == c"0" or q[0] == mark):
-        count -= q[0] == c"0"
-        q += 1
-    if p[0] == c"e" or p[0] == c"E":
-        q = p + 1 + (p[1] == c"-" or p[1] == c"+")
-        if not is_digit(q[0]):
-            return start
-        p = read_digits(q, &exponent)
-        if p - q > 4:
-            count = MAX_DIGITS + 1
-        else:
-            power += -<Py_ssize_t>exponent if (q - 1)[0] == c"-" else <Py_ssize_t>exponent
-    if count <= MAX_DIGITS:
-        value = scale(digits, power)
-    if value < 0:
-        value = read_slowly(first, p, mark)
-        if isinf(value):
-            return start
-    out[0] = -value if start[0] == c"-" else value
-    return p
-
-
-cdef double read_slowly(const char* start, const char* end, char mark) except -1:
-    cdef bytes text = start[:end - start]
-    if mark != c".":
-        text = text.replace(b",", b".")
-    return PyOS_string_to_double(text, NULL, NULL)
-
-
-cdef inline bint is_blank(char c) noexcept nogil:
-    return c == c" " or c == c"\t"
-
-
-cdef inline const char* skip_blanks(const char* p) noexcept nogil:
-    while is_blank(p[0]):
-        p += 1
-    return p
-
-
-def read_cells(list rows not None, bint decimal_comma, double[:, ::1] out not None,
-               uint8_t[::1] odd not None):
-    """Read rows of str into `out`, blanks as NaN; set `odd[j]` if column j holds other text."""
-    cdef Py_ssize_t i, j, size
-    cdef const char* start
-    cdef char mark = c"," if decimal_comma else c"."
-    cdef list row
-    if len(rows) != out.shape[0] or odd.shape[0] != out.shape[1]:
-        raise ValueError("out must have a row for each row, and odd a flag for each column")
-    for i in range(out.shape[0]):
-        row = rows[i]
-        if len(row) != out.shape[1]:
-            raise ValueError("each row must be as long as a row of out")
-        for j in range(out.shape[1]):
-            start = PyUnicode_AsUTF8AndSize(row[j], &size)
-            out[i, j] = NAN
-            if skip_blanks(read_number(skip_blanks(start), mark, &out[i, j])) != start + size:
-                odd[j] = True
-
-
-def read_plain_lines(bytes text not None, Py_ssize_t first_line, char delimiter, bint decimal_comma,
-                     Py_ssize_t width):
-    """Return the rows from `first_line` on and their lines, if they hold only plain numbers.
-
-    At the first quote, word or row of another width, return None.
-    """
-    cdef const char* p = text
-    cdef const char* end = p + len(text)
-    cdef const char* cell
-    cdef char mark = c"," if decimal_comma else c"."
-    cdef Py_ssize_t j, n = 0, line = 1, separators = 0, max_rows = 1
-    cdef bint filled
-    if width < 1 or delimiter == mark or delimiter == 0 or delimiter == c"\n":
-        return None
-    count_separators(p, end, &separators, &max_rows)
-    max_rows = min(max_rows, len(text) // width + 1)
-    cdef double[:, ::1] values = np.empty((max_rows + 1, width))
-    cdef Py_ssize_t[::1] lines = np.empty(max_rows + 1, np.intp)
-    while p < end and n <= max_rows:
-        if line < first_line or p[0] == c"\n":
-            line += p[0] == c"\n"
-            p += 1
-            continue
-        filled = False
-        for j in range(width):
-            values[n, j] = NAN
-            cell, p = p, read_number(p, mark, &values[n, j])
-            filled |= p != cell
-            if p[0] != (delimiter if j < width - 1 else c"\n" if p < end else 0):
-                return None
-            p += p < end
-        lines[n] = line
-        n += filled
-        line += 1
-        if line % 256 == 0:
-            PyErr_CheckSignals()
-    return (np.asarray(values)[:n], np.asarray(lines)[:n]) if p == end else None
 
 
 cdef inline bint ends_row(char c) noexcept nogil:
@@ -219,22 +31,6 @@ cdef inline const char* skip_separators(const char* p) noexcept nogil:
     while p[0] == c"," or is_blank(p[0]):
         p += 1
     return p
-
-
-cdef void count_separators(const char* p, const char* end, Py_ssize_t* separators,
-                           Py_ssize_t* lines) noexcept nogil:
-    """Add the bytes that may follow a value, and the line ends among them."""
-    cdef uint8_t c, some_separators, some_lines  # bytes, so that the loop is vectorised
-    cdef Py_ssize_t i, size
-    while p < end:
-        some_separators, some_lines, size = 0, 0, min(end - p, 240)
-        for i in range(size):
-            c = p[i]
-            some_separators += (c <= c" ") | (c == c",")
-            some_lines += c == c"\n"
-        separators[0] += some_separators
-        lines[0] += some_lines
-        p += size
 
 
 @cython.final

@@ -1,16 +1,25 @@
-"""CSV and TSV. The csv module splits the rows, and compiled code reads the plain numbers."""
+"""CSV and TSV. Compiled code reads a simple table, and the csv module splits any other."""
 
+import csv
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from objadapt._core.parsing import read_cells, read_plain_lines
+from objadapt._core.delimited import read_cells, read_simple_lines, read_texts
 from objadapt._utils.validation import FloatArray, IndexArray, check_choice
 from objadapt.datasets._csv_columns import Notation, TextColumn, unwrap
-from objadapt.datasets._csv_layout import count_footer_rows, find_delimiter, find_header, is_value
+from objadapt.datasets._csv_layout import (
+    count_footer_rows,
+    find_delimiter,
+    find_header,
+    is_value,
+    may_be_footer,
+)
 from objadapt.datasets._csv_rows import QuoteError, Row, Splitter
 from objadapt.datasets._numbers import may_be_grouped, sure_mark
 from objadapt.datasets._table import UNNAMED, Table, distinct_names
@@ -73,11 +82,13 @@ class _Body:
             next(splitter.rows(), None)  # raises if the first row is malformed
             raise ValueError(f"{self.source} is empty")
         header, self.first_line = find_header(self.source, sample, options.header, options.expected)
+        # A header's quoted names may run over several lines.
+        self.first_line = next((n for n, _ in sample if n >= self.first_line), self.first_line)
         self.sample = [cells for line, cells in sample if line >= self.first_line]
         self.named = header is not None
         self.names = self._numbered() if header is None else self._cleaned(header)
         # Joined files repeat their header.
-        self._repeat = None if header is None or all(map(is_value, header)) else header
+        self.repeat = None if header is None or all(map(is_value, header)) else header
         # A row may stop short of unnamed last columns.
         self._needed = max((j + 1 for j, name in enumerate(self.names) if name), default=1)
 
@@ -99,7 +110,7 @@ class _Body:
         """Yield the data rows in blocks: their lines, and their cells at the full width."""
         size, rows = _CELLS_A_BLOCK // len(self.names) + 1, []
         for row in self.splitter.rows():
-            if row[0] >= self.first_line and row[1] != self._repeat:
+            if row[0] >= self.first_line and row[1] != self.repeat:
                 rows.append(row)
                 if len(rows) == size + _FOOTER_ROWS:
                     yield self._block(rows[:size])
@@ -129,16 +140,20 @@ class _Body:
         )
 
 
+@dataclass
 class _Texts:
     """Collects a column's distinct texts, and the position of each cell's among them."""
 
-    def __init__(self) -> None:
-        self.positions: dict[str, int] = {}
-        self.codes: list[int] = []
+    positions: dict[str, int] = field(default_factory=dict)
+    codes: Any = field(default_factory=list)
 
     def extend(self, rows: list[list[str]], j: int) -> None:
         positions = self.positions
         self.codes += [positions.setdefault(row[j], len(positions)) for row in rows]
+
+
+# The plain numbers, each row's line, and the columns that hold anything else.
+_Cells: TypeAlias = tuple[FloatArray, IndexArray, dict[int, _Texts]]
 
 
 def _read(body: _Body, options: CsvOptions) -> Table:
@@ -151,7 +166,10 @@ def _read(body: _Body, options: CsvOptions) -> Table:
         columns = islice(zip_longest(*sample, fillvalue=""), len(body.names))
         doubted = {j for j, cells in enumerate(columns) if may_be_grouped(cells)}
     decimal_comma = mark == "," or (mark is None and delimiter == ";")
-    values, lines, texts = _read_rows(body, decimal_comma, kept | doubted)
+    odd = np.zeros(len(body.names), np.uint8)
+    odd[list(kept | doubted)] = True
+    simple = _read_simple_rows(body, decimal_comma, odd.copy())
+    values, lines, texts = simple or _read_any_rows(body, decimal_comma, odd)
 
     table = Table(body.source, body.names, values, named=body.named, lines=lines)
     others = [
@@ -167,17 +185,30 @@ def _read(body: _Body, options: CsvOptions) -> Table:
     return _without_empty_columns(table)
 
 
-def _read_rows(
-    body: _Body, decimal_comma: bool, as_text: set[int]
-) -> tuple[FloatArray, IndexArray, dict[int, _Texts]]:
-    """Return the plain numbers, each row's line, and the columns that hold anything else."""
-    text, delimiter, width = body.splitter.text, body.splitter.delimiter, len(body.names)
-    if not as_text and delimiter in ",;|\t":  # a file of nothing but numbers needs no strings
-        plain = read_plain_lines(text, body.first_line, ord(delimiter), decimal_comma, width)
-        if plain is not None and len(plain[0]):
-            return *plain, {}
-    odd = np.zeros(width, np.uint8)
-    odd[list(as_text)] = True
+def _read_simple_rows(body: _Body, decimal_comma: bool, odd: NDArray[np.uint8]) -> _Cells | None:
+    """Give the result of `_read_any_rows` without a string for each number, or else None."""
+    splitter, text = body.splitter, body.splitter.text
+    if splitter.delimiter not in ",;|\t" or not splitter.quotes or not body.sample:
+        return None
+    delimiter, longest = ord(splitter.delimiter), csv.field_size_limit()
+    found = read_simple_lines(text, body.first_line, delimiter, decimal_comma, odd, longest)
+    if found is None or not len(found[0]):
+        return None
+    values, lines, offsets = found
+    if may_be_footer(next(replace(splitter, text=text[offsets[-1] :]).rows())[1]):
+        return None
+    columns = np.flatnonzero(odd).tolist()
+    parts = map(_Texts, *read_texts(text, offsets, delimiter, odd))
+    texts = dict(zip(columns, parts, strict=True))
+    header = body.repeat or ()
+    if texts and len(header) == len(odd) and all(header[j] in texts[j].positions for j in texts):
+        return None
+    return values, lines, texts
+
+
+def _read_any_rows(body: _Body, decimal_comma: bool, odd: NDArray[np.uint8]) -> _Cells:
+    """Read the rows that the csv module splits. `odd` marks the columns that are kept as text."""
+    width = len(body.names)
     parts, all_lines, texts = [], [], None
     for lines, rows in body.blocks():
         parts.append(np.empty((len(rows), width)))

@@ -148,6 +148,12 @@ def _mostly_values(cells: Sequence[str]) -> bool:
     return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
 
 
+def may_be_footer(cells: list[str]) -> bool:
+    """Tell whether `count_footer_rows` needs the rows above to decide on this last one."""
+    first, *others = [cell for cell in cells if cell.strip()] or [""]
+    return bool(_TOTAL.fullmatch(fold(first))) or not (others or len(cells) == 1 or is_value(first))
+
+
 def count_footer_rows(source: str, rows: Sequence[Row]) -> int:
     """Return how many of these last rows are totals and notes below the table."""
     cut = len(rows)

@@ -1,19 +1,28 @@
-"""The LIBSVM (svmlight) format, through scikit-learn's reader."""
+"""The LIBSVM (svmlight) format. Compiled code reads simple lines, and scikit-learn any other."""
 
 import io
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from objadapt._core.delimited import read_libsvm_lines
+from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.datasets import _limits
 from objadapt.datasets._table import Table
 from objadapt.datasets._words import shown
 
 _SIZES = re.compile(rb"[ \t]*([0-9]{1,18}) +([0-9]{1,18}) +([0-9]{1,18})[ \t]*\n")
 _SPACED_LABELS = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,[ \t]*+[0-9]++(?![0-9.]*:))++,?")
+_SPACED_COMMA = re.compile(rb",(?:[ \t]|(?<=[ \t],))")
 _LABEL_LIST = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,|:)")  # several labels, or none
 _PART_BYTES = 1 << 21  # between two looks for Ctrl-C
+
+
+class _Rows(NamedTuple):
+    X: Any
+    labels: FloatArray
+    counts: IndexArray  # of each row's labels
 
 
 def read_libsvm(source: str, text: bytes, *, multilabel: bool = False) -> Table:
@@ -28,15 +37,15 @@ def read_libsvm(source: str, text: bytes, *, multilabel: bool = False) -> Table:
         _limits.check_columns(source, int(sizes[2]) + int(sizes[3]))
         text = text[sizes.end() - 1 :]
     multilabel = multilabel or bool(sizes or _LABEL_LIST.search(text))
-    if multilabel and re.search(rb",[ \t]|[ \t],", text):
+    if multilabel and _SPACED_COMMA.search(text):
         text = _SPACED_LABELS.sub(lambda m: b"".join(m[0].split()).rstrip(b","), text)
-    X, y = _read_parts(source, text, multilabel)
+    X, y, counts = _read_parts(source, text, multilabel)
     if sizes and int(sizes[1]) != X.shape[0]:
         raise ValueError(
             f"{source}, line 1: it promises {int(sizes[1]):,} rows and has {X.shape[0]:,}; "
             "is the file cut off?"
         )
-    Y, names = _label_columns(y, sizes) if multilabel else (np.c_[y], ["target"])
+    Y, names = _label_columns(y, counts, sizes) if multilabel else (np.c_[y], ["target"])
     first = 0 if sizes or not X.nnz or X.indices.min() == 0 else 1
     X.resize((X.shape[0], max(X.shape[1], int(sizes[2]) if sizes else 0)))
     _limits.check_columns(source, len(names) + X.shape[1] - first)
@@ -46,50 +55,69 @@ def read_libsvm(source: str, text: bytes, *, multilabel: bool = False) -> Table:
     return Table(source, names + features, values, open_ended=True, targets=len(names))
 
 
-def _read_parts(source: str, text: bytes, multilabel: bool) -> tuple[Any, list[Any]]:
+def _read_parts(source: str, text: bytes, multilabel: bool) -> _Rows:
     from scipy import sparse
 
-    blocks, targets, start = [], [], 0
+    parts, start = [], 0
     while start < len(text):
         stop = text.find(b"\n", start + _PART_BYTES) + 1 or len(text)
         try:
-            X, y = _parse(text[start:stop], multilabel)
+            parts.append(_parse(text[start:stop], multilabel))
         except ValueError:
             raise _locate(source, text, start, stop, multilabel) from None
-        blocks.append(X)
-        targets.extend(y)
         start = stop
-    if not targets:
+    if not any(len(part.counts) for part in parts):
         raise ValueError(f"{source} has no rows")
+    blocks, labels, counts = zip(*parts, strict=True)
     width = max(block.shape[1] for block in blocks)
     for block in blocks:
         block.resize((block.shape[0], width))
     X = sparse.vstack(blocks, "csr")
     index = np.int32 if X.nnz < 2**31 else np.int64  # scikit-learn's solvers refuse 64 bits
-    return sparse.csr_array(
-        (X.data, X.indices.astype(index), X.indptr.astype(index)), X.shape
-    ), targets
+    X = sparse.csr_array((X.data, X.indices.astype(index), X.indptr.astype(index)), X.shape)
+    return _Rows(X, np.concatenate(labels), np.concatenate(counts))
 
 
-def _parse(text: bytes, multilabel: bool) -> tuple[Any, Any]:
-    from sklearn.datasets import load_svmlight_file
-
-    too_large = f"an index is above the limit of {_limits.MAX_COLUMNS:,} columns"
-    try:
-        X, y = load_svmlight_file(io.BytesIO(text), multilabel=multilabel, zero_based=True)
-    except OverflowError:
-        raise ValueError(too_large) from None
-    except (ValueError, IndexError) as error:
-        order = ", in rising order and each once" if "sorted" in str(error) else ""
-        raise ValueError(f"expected LABEL INDEX:VALUE INDEX:VALUE{order}") from None
-    labels = np.array([label for row in y for label in row]) if multilabel else y
+def _parse(text: bytes, multilabel: bool) -> _Rows:
+    X, labels, _ = rows = _parse_simple(text, multilabel) or _parse_any(text, multilabel)
     if X.shape[1] > _limits.MAX_COLUMNS or (multilabel and (labels > _limits.MAX_COLUMNS).any()):
-        raise ValueError(too_large)
+        raise _too_large()
     if np.isinf(X.data).any() or np.isinf(labels).any():
         raise ValueError("a value is infinite")
     if multilabel and not ((labels >= 0) & (labels == np.floor(labels))).all():
         raise ValueError("in a file with lists of labels, each must be a whole number from 0")
-    return X, y
+    return rows
+
+
+def _parse_simple(text: bytes, multilabel: bool) -> _Rows | None:
+    from scipy import sparse
+
+    if (found := read_libsvm_lines(text, multilabel)) is None:
+        return None
+    values, indices, starts, labels, label_starts = found
+    shape = len(starts) - 1, int(indices.max(initial=0)) + 1
+    X = sparse.csr_array((values, indices, starts.astype(np.int32)), shape)
+    return _Rows(X, labels, np.diff(label_starts))
+
+
+def _parse_any(text: bytes, multilabel: bool) -> _Rows:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        X, y = load_svmlight_file(io.BytesIO(text), multilabel=multilabel, zero_based=True)
+    except OverflowError:
+        raise _too_large() from None
+    except (ValueError, IndexError) as error:
+        order = ", in rising order and each once" if "sorted" in str(error) else ""
+        raise ValueError(f"expected LABEL INDEX:VALUE INDEX:VALUE{order}") from None
+    if not multilabel:
+        return _Rows(X, y, np.ones(len(y), np.intp))
+    labels = np.array([label for row in y for label in row])
+    return _Rows(X, labels, np.array(list(map(len, y)), np.intp))
+
+
+def _too_large() -> ValueError:
+    return ValueError(f"an index is above the limit of {_limits.MAX_COLUMNS:,} columns")
 
 
 def _locate(source: str, text: bytes, start: int, stop: int, multilabel: bool) -> ValueError:
@@ -110,14 +138,14 @@ def _locate(source: str, text: bytes, start: int, stop: int, multilabel: bool) -
 
 
 def _label_columns(
-    rows: list[tuple[float, ...]], sizes: re.Match[bytes] | None
+    labels: FloatArray, counts: IndexArray, sizes: re.Match[bytes] | None
 ) -> tuple[Any, list[str]]:
     from scipy import sparse
 
-    distinct = [sorted(set(row)) for row in rows]
-    labels = np.array([label for row in distinct for label in row], np.int32)
     first = 0 if sizes or not len(labels) or labels.min() == 0 else 1
     count = max(int(labels.max(initial=first)) + 1, int(sizes[3]) if sizes else 0) - first
-    starts = np.cumsum([0, *map(len, distinct)]).astype(np.int32)
-    Y = sparse.csr_array((np.ones(len(labels)), labels - first, starts), (len(rows), count))
+    columns, starts = (labels - first).astype(np.int32), np.r_[0, counts.cumsum()].astype(np.int32)
+    Y = sparse.csr_array((np.ones(len(labels)), columns, starts), (len(counts), count))
+    Y.sum_duplicates()
+    Y.data[:] = 1  # a label may be listed twice
     return Y, [f"label{first + j}" for j in range(count)]

@@ -1,24 +1,27 @@
 """The compiled parser against Python's float and plain twins."""
 
 import locale
+import warnings
 from decimal import Decimal, localcontext
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from reference.parsing import read_arff_rows, read_cell
 from scipy import sparse
 
-from objadapt._core import parsing
+from objadapt._core import delimited, parsing
+from objadapt.datasets import _csv, _libsvm
 from objadapt.datasets._arff import read_arff
 
 
 def compiled(cells, decimal_comma=False):
     out, odd = np.empty((1, len(cells))), np.zeros(len(cells), np.uint8)
-    parsing.read_cells([cells], decimal_comma, out, odd)
+    delimited.read_cells([cells], decimal_comma, out, odd)
     return out[0], odd
 
 
@@ -107,18 +110,78 @@ def test_arff_rows_read_like_the_twin(matrix, random):
 
 
 @given(matrices, st.sampled_from(["", "\n", "\n\n"]))
-def test_plain_lines_skip_the_header_and_empty_rows(matrix, end):
+def test_simple_lines_skip_the_header_and_empty_rows(matrix, end):
     text = "\n".join(";".join(map(repr, row)) for row in matrix.tolist())
     text = "title\na;b\n" + text.replace("nan", "").replace(".", ",") + end
-    values, lines = parsing.read_plain_lines(text.encode(), 3, ord(";"), True, matrix.shape[1])
+    odd = np.zeros(matrix.shape[1], np.uint8)
+    values, lines, _ = delimited.read_simple_lines(text.encode(), 3, ord(";"), True, odd, 99)
     filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
     assert_array_equal(values, matrix[filled])
     assert_array_equal(lines, filled + 3)
+    assert not odd.any()
 
 
-@pytest.mark.parametrize("text", [b"1,2\n3", b"1,2,3", b'1,"2"', b"1,x", b"1,1e999", b"1,2\0"])
-def test_plain_lines_leave_all_else_to_the_csv_module(text):
-    assert parsing.read_plain_lines(text, 1, ord(","), False, 2) is None
+@pytest.mark.parametrize(
+    "text", [b"1,2\n3", b"1,2,3", b'1,"2', b'1,"a""b"', b'1,"a\nb"', b"1,2\0", b"1,1234567890"]
+)
+def test_simple_lines_leave_all_else_to_the_csv_module(text):
+    assert delimited.read_simple_lines(text, 1, ord(","), False, np.zeros(2, np.uint8), 9) is None
+
+
+def table_or_error(text):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            table = _csv.read_csv("f", text, _csv.CsvOptions())
+        except ValueError as error:
+            return str(error)
+    numbers = repr(table.values.tolist()), table.lines.tolist()
+    return table.names, numbers, table.levels, table.faults, [str(w.message) for w in caught]
+
+
+CELLS = st.sampled_from(
+    [
+        *("1", "-2.5", "3,5", "1e999", "", " ", "\t", " 7 ", '"8"', '""', ' "é, b"', '"a""b"'),
+        *("a", "b", "NA", "Total", "# no", 'in"ch', '"a\nb"', "Source: a, b", "x y z w"),
+    ]
+)
+
+
+@settings(max_examples=400)
+@given(st.data(), st.integers(1, 3), st.sampled_from(",;\t|"), st.sampled_from(["", "\n"]))
+def test_a_simple_table_reads_as_through_the_csv_module(data, width, delimiter, end):
+    row = st.lists(st.just("4") | CELLS, min_size=width, max_size=width)
+    header = data.draw(st.sampled_from([["a", "b", "NA"], ['"a\nb"', "b", "c"]]))[:width]
+    rows = [header, *data.draw(st.lists(row | st.just(header), max_size=5))]
+    text = ("\n".join(map(delimiter.join, rows)) + end).encode()
+    with mock.patch.object(_csv, "_read_simple_rows", return_value=None):
+        expected = table_or_error(text)
+    assert table_or_error(text) == expected
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.sampled_from([*"1203 ,:\n\t-.e#", " 4:1", " 5:-2.5e3", "\n1", "\n2,0"]), max_size=9
+    ),
+    st.booleans(),
+)
+def test_simple_libsvm_lines_read_as_in_scikit_learn(pieces, multilabel):
+    text = "".join(pieces).encode()
+    if (ours := _libsvm._parse_simple(text, multilabel)) is None:
+        return
+    theirs = _libsvm._parse_any(text, multilabel)
+    assert_array_equal(ours.X.toarray(), theirs.X.toarray(), strict=True)
+    assert_array_equal(ours.counts, theirs.counts)
+    rows = np.repeat(np.arange(len(ours.counts)), ours.counts)
+    assert_array_equal(ours.labels[np.lexsort([ours.labels, rows])], theirs.labels)
+
+
+def test_ordinary_files_take_the_compiled_path():
+    assert _libsvm._parse_simple(b"1,3 0:1 7:.5\n\n 2:1\n4", True).counts.tolist() == [2, 0, 1]
+    with mock.patch.object(_csv, "_read_any_rows", side_effect=AssertionError):
+        table = _csv.read_csv("f", b'"a","b"\n1,"red, dark"\nNA, blue\n', _csv.CsvOptions())
+    assert table.levels == {1: ["red, dark", "blue"]}
 
 
 def test_take_columns_equals_indexing():
@@ -142,8 +205,9 @@ def int32(*values):
         lambda: parsing.take_columns(np.ones(1), int32(0), int32(0, 2), int32(0)),
         lambda: parsing.take_columns(np.ones(1), int32(0), int32(0, 1, 0, 1), int32(0)),
         lambda: parsing.take_columns(np.ones(2), int32(0), int32(0, 1), int32(0)),
-        lambda: parsing.read_cells([["1"]], False, np.empty((1, 2)), np.zeros(2, np.uint8)),
-        lambda: parsing.read_cells([["1"]], False, np.empty((2, 1)), np.zeros(1, np.uint8)),
+        lambda: delimited.read_cells([["1"]], False, np.empty((1, 2)), np.zeros(2, np.uint8)),
+        lambda: delimited.read_cells([["1"]], False, np.empty((2, 1)), np.zeros(1, np.uint8)),
+        lambda: delimited.read_texts(b"a", np.array([2], np.intp), ord(","), b"\1"),
         lambda: parsing.ArffRows(b"1", 2, 1, b"\0", [{}], False),
         lambda: parsing.ArffRows(b"1", 0, 1, b"\0\0", [{}], False),
     ],
