@@ -1,6 +1,7 @@
 # Every target sets up what it needs in .venv. It takes Python 3.11 or newer and a C compiler.
 PYTHON ?= python3
 VENV ?= .venv
+DIST := dist
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= arff csv libsvm xml load
 BIN := $(abspath $(VENV))/bin
@@ -24,8 +25,11 @@ test: build $(VENV)/.with-test
 	$(PYTEST)
 
 # The other kinds of build go to their own folders, and the tests run from there.
-test-checked: $(VENV)/.with-test
-	OBJADAPT_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib
+# The checked one goes by way of the sdist and a wheel, and so tests those too.
+test-checked: $(VENV)/.with-dev
+	rm -rf build/checked/lib
+	OBJADAPT_BUILD=checked $(MAKE) wheel DIST=build/checked/dist
+	$(BIN)/python -m zipfile -e build/checked/dist/*.whl build/checked/lib
 	cd build/checked/lib && PYTHONPATH=$$PWD $(PYTEST) $(CURDIR)/tests
 
 # Needs gcc. Python itself leaks by design, so leak reports are off.
@@ -62,8 +66,9 @@ bench-page:
 	$(BIN)/python bench/report.py build/bench.json > docs/benchmarks.md
 
 wheel: $(VENV)/.with-dev
-	rm -rf dist
-	$(BIN)/python -m build
+	rm -f $(DIST)/objadapt-*
+	OBJADAPT_BUILD=none $(BIN)/python -m build -q --sdist --no-isolation --outdir $(DIST)
+	$(BIN)/python -m pip wheel -q --no-cache-dir --no-deps -w $(DIST) $(DIST)/*.tar.gz
 
 clean:
 	rm -rf build dist site *.egg-info objadapt/_core/*.so $(VENV)/.built

@@ -23,3 +23,8 @@ def data_dir():
     if not folder:
         pytest.skip("OBJADAPT_DATA is not set")
     return Path(folder)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of the ids: a gzip's time stamp would differ between parallel workers."""
+    return argname if isinstance(val, bytes) else None

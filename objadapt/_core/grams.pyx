@@ -22,27 +22,57 @@ cdef enum:
 cdef double LEAST_PIVOT = 1e-13
 
 
-def group_by_task(const Py_ssize_t[::1] task, Py_ssize_t n_tasks):
-    """Return `start` and `order`: task t has the entries ``order[start[t]:start[t+1]]``."""
+cdef task_starts(const Py_ssize_t[::1] task, Py_ssize_t n_tasks):
+    """Return 0, and then the first place of each task among the entries in the order of tasks."""
     cdef Py_ssize_t e, t
     if n_tasks < 0:
         raise ValueError("n_tasks is negative")
-    starts, orders = np.zeros(n_tasks + 2, np.intp), np.empty(task.shape[0], np.intp)
-    cdef Py_ssize_t[::1] start = starts, order = orders
+    starts = np.zeros(n_tasks + 2, np.intp)
+    cdef Py_ssize_t[::1] start = starts
     for e in range(task.shape[0]):
         if <size_t>task[e] >= <size_t>n_tasks:
             raise ValueError("a task is out of range")
         start[task[e] + 2] += 1
     for t in range(n_tasks):
         start[t + 2] += start[t + 1]
+    return starts[:n_tasks + 1]
+
+
+def group_by_task(const Py_ssize_t[::1] task, Py_ssize_t n_tasks):
+    """Return `start` and `order`: task t has the entries ``order[start[t]:start[t+1]]``."""
+    starts, orders = task_starts(task, n_tasks), np.empty(task.shape[0], np.intp)
+    cdef Py_ssize_t[::1] start = starts, order = orders
+    cdef Py_ssize_t e
     for e in range(task.shape[0]):  # start[t + 1] runs from the first place of task t to its end
         order[start[task[e] + 1]] = e
         start[task[e] + 1] += 1
-    return starts[:n_tasks + 1], orders
+    return starts, orders
 
 
-def task_moments(const double[:, ::1] X, const Py_ssize_t[::1] row, const double[::1] y,
-                 const double[::1] weight, const Py_ssize_t[::1] start, double[::1] total,
+def sort_by_task(const Py_ssize_t[::1] task, Py_ssize_t n_tasks, const Py_ssize_t[:] row,
+                 const double[:] y, const double[:] weight):
+    """Return `start`, and the three arrays in the `order` of `group_by_task`.
+
+    They are interleaved, so that an entry costs one miss of the cache and not three.
+    """
+    cdef Py_ssize_t e, at, n = task.shape[0]
+    if not n == row.shape[0] == y.shape[0] == weight.shape[0]:
+        raise ValueError("the shapes of the arrays do not agree")
+    starts = task_starts(task, n_tasks)
+    fields = np.dtype([("row", np.intp), ("y", float), ("weight", float)], align=True)
+    entries = np.empty(n, fields)
+    cdef Py_ssize_t[::1] start = starts
+    cdef Py_ssize_t[:] new_row = entries["row"]
+    cdef double[:] new_y = entries["y"], new_weight = entries["weight"]
+    for e in range(n):
+        at = start[task[e] + 1]
+        start[task[e] + 1] = at + 1
+        new_row[at], new_y[at], new_weight[at] = row[e], y[e], weight[e]
+    return starts, entries["row"], entries["y"], entries["weight"]
+
+
+def task_moments(const double[:, ::1] X, const Py_ssize_t[:] row, const double[:] y,
+                 const double[:] weight, const Py_ssize_t[::1] start, double[::1] total,
                  double[:, ::1] mean, double[:, :, ::1] scatter):
     """Fill in each task's total weight, and the mean and centred scatter of its ``[x, y]``.
 

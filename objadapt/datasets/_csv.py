@@ -60,7 +60,7 @@ def read_csv(source: str, text: bytes, options: CsvOptions) -> Table:
     delimiter = options.delimiter
     if stated := _SEP_LINE.match(text):  # Excel's way to name the separator
         delimiter, text = delimiter or stated[1].decode(), text[stated.end() - 1 :]
-    if b'" ' in text:
+    if b'"' in text and b'" ' in text:  # the search for one byte is far quicker
         text = _PADDED_QUOTE.sub(b'"', text)
     delimiter = delimiter or find_delimiter(source, text)
     try:

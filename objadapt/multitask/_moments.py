@@ -222,12 +222,12 @@ def _of_sparse(data: Entries) -> Moments:
 
 def _of_entries(data: Entries) -> Moments:
     T, d = data.n_tasks, data.n_features
-    start, order = grams.group_by_task(np.ascontiguousarray(data.task), T)
-    entries = data.row[order], data.y[order], data.weight[order]
+    task = np.ascontiguousarray(data.task)
+    start, row, y, weight = grams.sort_by_task(task, T, data.row, data.y, data.weight)
     total, mean, scatter = np.zeros(T), np.zeros((T, d + 1)), np.zeros((T, d + 1, d + 1))
     cuts = np.flatnonzero(np.diff(start[:-1] // (_SLICE_WORK // (d + 8) ** 2 + 1))) + 1
     for first, last in pairwise([0, *cuts, T]):
         outputs = total[first:last], mean[first:last], scatter[first:last]
-        grams.task_moments(data.X, *entries, start[first : last + 1], *outputs)
+        grams.task_moments(data.X, row, y, weight, start[first : last + 1], *outputs)
     parts = mean[:, :d], mean[:, d], scatter[:, :d, :d], scatter[:, d, :d], scatter[:, d, d]
     return Moments(total, *(part.copy() for part in parts))

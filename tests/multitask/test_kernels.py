@@ -160,7 +160,10 @@ def test_task_moments_equal_their_twin(counts, d):
     )
     start, order = grams.group_by_task(task, len(counts))
     assert_array_equal(order, np.argsort(task, kind="stable"))
-    results = moments(X, order, y[order], weight[order], start)
+    found = grams.sort_by_task(task, len(counts), np.arange(len(task)), y, weight)
+    for part, expected in zip(found, (start, order, y[order], weight[order]), strict=True):
+        assert_array_equal(part, expected)
+    results = moments(X, *found[1:], start)
     for t, count in enumerate(counts):
         own = task == t
         expected = twin.task_moments(X[own], y[own], weight[own]) if count else (0, 0, 0)
@@ -183,6 +186,8 @@ def test_inverses_equal_numpy_and_report_singular_matrices(d):
 
 def test_the_gram_kernels_check_their_arguments():
     X, ones = np.ones((2, 2)), np.ones(2)
+    with pytest.raises(ValueError, match="do not agree"):
+        grams.sort_by_task(np.intp([0, 0]), 1, np.intp([0]), ones, ones)
     for call in (
         lambda: grams.group_by_task(np.intp([0, 2]), 2),
         lambda: moments(X, [0, 2], ones, ones, [0, 2]),
