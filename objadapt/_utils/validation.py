@@ -64,6 +64,23 @@ def _not_finite(name: str, value: float, where: tuple[Any, ...]) -> ValueError:
     return ValueError(f"{name} contains {what}{place}; remove or replace it")
 
 
+def is_ready_for(model: Any, X: Any) -> bool:
+    """Tell whether scikit-learn's checks would pass X unchanged to a fitted `model`.
+
+    They take far longer than the prediction of a few rows does.
+    """
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (getattr(model, "n_features_in_", None),)
+        and not hasattr(model, "feature_names_in_")
+        and X.flags.c_contiguous
+        and X.flags.aligned
+        and 0 < X.size <= 10**5
+        and bool(np.isfinite(X).all())
+    )
+
+
 def check_sparse_structure(name: str, value: Any) -> None:
     """Raise if a sparse container's indices are out of range, which SciPy's own C code trusts."""
     try:

@@ -12,6 +12,7 @@ from objadapt._utils.validation import (
     as_floats,
     check_real,
     check_sample_weight,
+    is_ready_for,
 )
 from objadapt.boosting._learners import is_linear_learner
 from objadapt.boosting._weak import Features
@@ -83,6 +84,8 @@ def check_elements(elements: Any, n_losses: int) -> list[Any]:
 
 def check_features(model: Any, X: Any, *, reset: bool) -> Features:
     """Return `X` as the learners take it, and record or compare its width and names."""
+    if not reset and is_ready_for(model, X):
+        return X
     if sparse.issparse(X) and X.ndim == 2:
         X = as_csr("X", X, allow_nan=True)
     elif isinstance(X, np.ma.MaskedArray):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import Features, slices
 
 _SLICE = 2**20  # rows times trees in one call of the kernel, and values made dense at a time
+# Packing the trees takes longer than a few rows do. Kept here, it stays out of pickles and files.
+_PACKED: WeakKeyDictionary["Forest", tuple[int, Predictor]] = WeakKeyDictionary()
 
 
 @storable("Forest")
@@ -31,21 +34,31 @@ class Forest:
 
     def scores(self, X: Features, workers: Workers) -> FloatArray:
         """Return the sum of the trees on `X`."""
-        feature, is_sparse = self.feature, sparse.issparse(X)
-        if is_sparse:  # keep only the columns that some tree reads
+        if is_sparse := sparse.issparse(X):  # keep only the columns that some tree reads
             # The cast refuses floats from a damaged file: a NaN index would crash SciPy.
-            used = np.unique(feature.clip(min=0)).astype(np.intp, casting="safe")
+            used = np.unique(self.feature.clip(min=0)).astype(np.intp, casting="safe")
             X = X[:, used]
-            feature = np.where(feature < 0, -1, used.searchsorted(feature)).astype(np.int32)
-        predictor = Predictor(
-            self.roots, feature, self.threshold, self.nan_left, self.child, self.values, X.shape[1]
-        )
+            feature = np.where(self.feature < 0, -1, used.searchsorted(self.feature))
+            predictor = self._pack(feature.astype(np.int32), len(used))
+        else:
+            predictor = self._packed(X.shape[1])
         out = np.zeros((X.shape[0], self.values.shape[1]))
         workers.map(
             lambda rows: predictor.add(X[rows].toarray() if is_sparse else X[rows], out[rows]),
             slices(len(out), _SLICE / max(len(self.roots), X.shape[1])),
         )
         return out.T
+
+    def _packed(self, n_features: int) -> Predictor:
+        known = _PACKED.get(self)
+        if known is None or known[0] != n_features:
+            known = _PACKED[self] = n_features, self._pack(self.feature, n_features)
+        return known[1]
+
+    def _pack(self, feature: NDArray[np.int32], n_features: int) -> Predictor:
+        return Predictor(
+            self.roots, feature, self.threshold, self.nan_left, self.child, self.values, n_features
+        )
 
     def scaled(self, factors: FloatArray) -> Self:
         """Multiply the leaves by `factors`, of shape (n_outputs, 1) or (n_outputs, n_leaves)."""

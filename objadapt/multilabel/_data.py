@@ -18,6 +18,7 @@ from objadapt._utils.validation import (
     check_finite,
     check_sample_weight,
     check_sparse_structure,
+    is_ready_for,
     is_sparse,
 )
 from objadapt.metrics._inputs import MISSING, Codes, as_codes
@@ -67,6 +68,8 @@ def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -
 
 def read_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """Return X as a finite float64 array or CSR array; record or compare its columns."""
+    if not reset and is_ready_for(estimator, X):
+        return X
     if is_sparse(X):
         check_sparse_structure("X", X)
     elif isinstance(X, np.ma.MaskedArray | np.matrix):
