@@ -1,5 +1,3 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,4 +15,3 @@ def read_simple_lines(
 def read_texts(
     text: bytes, offsets: NDArray[np.intp], delimiter: int, odd: NDArray[np.uint8]
 ) -> tuple[list[dict[str, int]], NDArray[np.intp]]: ...
-def read_libsvm_lines(text: bytes, multilabel: bool) -> tuple[NDArray[Any], ...] | None: ...

@@ -1,7 +1,7 @@
-"""The simple lines of CSV and LIBSVM files. Python's readers take over from anything else."""
+"""The cells of delimited text: plain numbers, and the distinct texts of all other columns."""
 
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 
 import numpy as np
 
@@ -140,52 +140,3 @@ def read_texts(bytes text not None, const Py_ssize_t[::1] offsets not None, char
         if i % 256 == 0:
             PyErr_CheckSignals()
     return found, result
-
-
-def read_libsvm_lines(bytes text not None, bint multilabel):
-    """Read lines of plain ``LABEL INDEX:VALUE ...``, with rising indices, or return None.
-
-    Returns the three arrays of a CSR matrix, then the labels and their row pointers. If
-    `multilabel`, a row has any number of labels, joined by commas.
-    """
-    cdef const char* p = text
-    cdef const char* end = p + len(text)
-    cdef const char* q
-    cdef Py_ssize_t n = 0, n_values = 0, n_labels = 0, max_values = 2, max_rows = 2
-    cdef uint64_t index, least
-    count_separators(p, end, &max_values, &max_rows)
-    cdef double[::1] values = np.empty(max_values), labels = np.empty(max_values)
-    cdef int32_t[::1] indices = np.empty(max_values, np.int32)
-    cdef Py_ssize_t[:, ::1] starts = np.zeros((2, max_rows), np.intp)
-    while p < end:
-        p = skip_blanks(p)
-        if p == end or p[0] == c"\n":
-            p += p < end
-            continue
-        q = read_number(p, c".", &labels[n_labels])
-        if not (multilabel and q[0] == c":"):
-            while multilabel and q != p and q[0] == c",":
-                p, n_labels = q + 1, n_labels + 1
-                q = read_number(p, c".", &labels[n_labels])
-            if q == p or not ends_entry(q[0]):
-                return None
-            p, n_labels = skip_blanks(q), n_labels + 1
-        least = 0
-        while p < end and p[0] != c"\n":
-            index = 0
-            q = read_digits(p, &index)
-            if not (0 < q - p <= MAX_DIGITS and least <= index < INT32_MAX and q[0] == c":"):
-                return None
-            p = read_number(q + 1, c".", &values[n_values])
-            if p == q + 1 or not ends_entry(p[0]):
-                return None
-            indices[n_values], least = <int32_t>index, index + 1
-            p, n_values = skip_blanks(p), n_values + 1
-        n += 1
-        starts[0, n], starts[1, n] = n_values, n_labels
-    return (np.array(values[:n_values]), np.array(indices[:n_values]), np.array(starts[0, :n + 1]),
-            np.array(labels[:n_labels]), np.array(starts[1, :n + 1]))
-
-
-cdef inline bint ends_entry(char c) noexcept nogil:
-    return is_blank(c) or c == c"\n" or c == 0

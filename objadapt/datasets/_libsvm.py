@@ -1,4 +1,4 @@
-"""The LIBSVM (svmlight) format. Compiled code reads simple lines, and scikit-learn any other."""
+"""The LIBSVM (svmlight) format, through scikit-learn's reader."""
 
 import io
 import re
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objadapt._core.delimited import read_libsvm_lines
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.datasets import _limits
 from objadapt.datasets._table import Table
@@ -79,7 +78,7 @@ def _read_parts(source: str, text: bytes, multilabel: bool) -> _Rows:
 
 
 def _parse(text: bytes, multilabel: bool) -> _Rows:
-    X, labels, _ = rows = _parse_simple(text, multilabel) or _parse_any(text, multilabel)
+    X, labels, _ = rows = _split(text, multilabel)
     if X.shape[1] > _limits.MAX_COLUMNS or (multilabel and (labels > _limits.MAX_COLUMNS).any()):
         raise _too_large()
     if np.isinf(X.data).any() or np.isinf(labels).any():
@@ -89,18 +88,7 @@ def _parse(text: bytes, multilabel: bool) -> _Rows:
     return rows
 
 
-def _parse_simple(text: bytes, multilabel: bool) -> _Rows | None:
-    from scipy import sparse
-
-    if (found := read_libsvm_lines(text, multilabel)) is None:
-        return None
-    values, indices, starts, labels, label_starts = found
-    shape = len(starts) - 1, int(indices.max(initial=0)) + 1
-    X = sparse.csr_array((values, indices, starts.astype(np.int32)), shape)
-    return _Rows(X, labels, np.diff(label_starts))
-
-
-def _parse_any(text: bytes, multilabel: bool) -> _Rows:
+def _split(text: bytes, multilabel: bool) -> _Rows:
     from sklearn.datasets import load_svmlight_file
 
     try:

@@ -169,6 +169,8 @@ def test_column_names_are_kept_and_checked(case):
     assert list(model.fit(frame, y).feature_names_in_) == list("abcdef")
     with pytest.raises(ValueError, match="feature names"):
         output(model, frame[list("bacdef")])
+    with pytest.warns(UserWarning, match="feature names"):
+        output(model, FULL)
 
 
 def broken_csr():

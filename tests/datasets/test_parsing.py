@@ -15,7 +15,7 @@ from reference.parsing import read_arff_rows, read_cell
 from scipy import sparse
 
 from objadapt._core import delimited, parsing
-from objadapt.datasets import _csv, _libsvm
+from objadapt.datasets import _csv
 from objadapt.datasets._arff import read_arff
 
 
@@ -159,26 +159,7 @@ def test_a_simple_table_reads_as_through_the_csv_module(data, width, delimiter, 
     assert table_or_error(text) == expected
 
 
-@settings(max_examples=400)
-@given(
-    st.lists(
-        st.sampled_from([*"1203 ,:\n\t-.e#", " 4:1", " 5:-2.5e3", "\n1", "\n2,0"]), max_size=9
-    ),
-    st.booleans(),
-)
-def test_simple_libsvm_lines_read_as_in_scikit_learn(pieces, multilabel):
-    text = "".join(pieces).encode()
-    if (ours := _libsvm._parse_simple(text, multilabel)) is None:
-        return
-    theirs = _libsvm._parse_any(text, multilabel)
-    assert_array_equal(ours.X.toarray(), theirs.X.toarray(), strict=True)
-    assert_array_equal(ours.counts, theirs.counts)
-    rows = np.repeat(np.arange(len(ours.counts)), ours.counts)
-    assert_array_equal(ours.labels[np.lexsort([ours.labels, rows])], theirs.labels)
-
-
-def test_ordinary_files_take_the_compiled_path():
-    assert _libsvm._parse_simple(b"1,3 0:1 7:.5\n\n 2:1\n4", True).counts.tolist() == [2, 0, 1]
+def test_an_ordinary_table_takes_the_compiled_path():
     with mock.patch.object(_csv, "_read_any_rows", side_effect=AssertionError):
         table = _csv.read_csv("f", b'"a","b"\n1,"red, dark"\nNA, blue\n', _csv.CsvOptions())
     assert table.levels == {1: ["red, dark", "blue"]}
