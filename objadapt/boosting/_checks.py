@@ -16,8 +16,10 @@ from objadapt._utils.validation import (
 )
 from objadapt.boosting._learners import is_linear_learner
 from objadapt.boosting._weak import Features
-from objadapt.losses import Loss
+from objadapt.losses import Absolute, Loss, Quantile
 from objadapt.losses._names import as_loss
+
+_SMALL = 2**22  # cells of a sparse X that may be made dense
 
 
 def check_losses(losses: Any) -> list[Loss]:
@@ -95,7 +97,16 @@ def check_features(model: Any, X: Any, *, reset: bool) -> Features:
     X = validate_data(
         model, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=nan
     )
-    return X if sparse.issparse(X) else np.require(X, requirements=["C", "A", "E"])
+    if not sparse.issparse(X):
+        return np.require(X, requirements=["C", "A", "E"])
+    return X.toarray() if X.shape[0] * X.shape[1] <= _SMALL and _feels_rounding(model) else X
+
+
+def _feels_rounding(model: Any) -> bool:
+    """Tell whether the order of a sum can change the path: a linear step ends on a loss's kink."""
+    return is_linear_learner(model.weak_learner) and any(
+        isinstance(loss, Absolute | Quantile) for loss in check_losses(model.losses)
+    )
 
 
 def takes_nan(learner: Any) -> bool:

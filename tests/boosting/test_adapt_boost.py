@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import losses as reference
+from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -379,3 +380,14 @@ def test_bad_input_is_named_and_changes_nothing(parent, settings, elements, erro
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("learner", ["ridge", "sgd"])
+@pytest.mark.parametrize("losses", [[Absolute(), Quantile(0.8)], [Squared(), Huber()]])
+def test_linear_learners_give_sparse_rows_the_model_of_their_dense_copy(learner, losses):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.3, (200, 12)) * 1.0
+    y = X @ rng.integers(-2, 3, 12) + rng.integers(-1, 2, 200)
+    model = AdaptBoost(losses, weak_learner=learner, learning_rate=1, random_state=0)
+    found = [model.fit(rows, y).predict(rows) for rows in (X, sparse.csr_array(X))]
+    assert_allclose(*found, atol=1e-6)
