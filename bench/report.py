@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 US = "objadapt"
+TITLES = {"limo": "LIMO", "multilabel": "MarginRanker", "multitask": "Related tasks"}
 METHOD = """\
 # Benchmarks
 
@@ -14,7 +15,8 @@ METHOD = """\
 
 Each time is the median over the rounds of one run, on one thread unless the row says otherwise,
 called from Python with every input check on, from the portable build. Speed-up is the peer's time
-over ours. The peers' code is in `bench/`.
+over ours. The peers' code is in `bench/`. On a shared machine such as this one, a time can drift by
+40% within a minute, and two virtual cores are at times worth little more than one.
 
 Machine: {cpu}, {cores} cores. {versions}.
 """
@@ -68,7 +70,7 @@ def page(run):
         rows = [row for job, cases in jobs.items() for row in rows_of(job, cases)]
         losses += [cells for ratio, cells in rows if ratio is not None and ratio < 1]
         wins = [cells for ratio, cells in rows if ratio is None or ratio >= 1]
-        parts.append(table(area.replace("_", " ").capitalize(), wins))
+        parts.append(table(TITLES.get(area, area.capitalize()), wins))
     return "\n".join([*parts, table("Where we lose", losses)])
 
 

@@ -13,7 +13,7 @@ from objadapt.experiments.protocol import load_set, split_rows
 def test_fit(race, benchmark, data_dir, name, who):
     split = split_rows(*load_set(name, data_dir), 0)
     X, Y = sparse.csr_matrix(split.X_train), split.Y_train
-    job = f"Fit LIMO and its thresholds to {name}'s training rows, or a logistic model a label"
+    job = f"Fit LIMO and its thresholds to the training rows of {name}, or a logistic model a label"
     if who == "objadapt":
         model = race(job, who, lambda: LIMO(random_state=0).fit(X, Y), rounds=9)
         scores = model.decision_function(split.X_test)

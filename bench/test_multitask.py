@@ -67,7 +67,7 @@ def test_masked_gradient(race, observed, who):
         # Whichever of the two is faster at that density.
         "NumPy and SciPy, sparse": gather_from_the_product if "50" in observed else task_by_task,
     }[who]
-    result = race(f"Masked gradient, 20,000 x 200, 200 tasks, {observed}", who, function, rounds=5)
+    result = race(f"Masked gradient, 20,000 × 200, 200 tasks, {observed}", who, function, rounds=5)
     np.testing.assert_allclose(result, 2 * X.T @ ((X @ W - Y) * squared) + 0.2 * W, atol=1e-6)
 
 
@@ -115,7 +115,7 @@ def test_linear_path(race, couplings, who):
         ALPHAS, coupling=oa.Isotropic(0.9) if couplings == "one coupling" else "auto"
     )
     model = ours if who == "objadapt" else RidgeCV(ALPHAS)
-    race(f"30 alphas, 10,000 x 500, 50 tasks, {couplings}", who, lambda: model.fit(X, Y), rounds=1)
+    race(f"30 alphas, 10,000 × 500, 50 tasks, {couplings}", who, lambda: model.fit(X, Y), rounds=1)
 
 
 @pytest.mark.parametrize("who", ["objadapt", "himalaya"])
@@ -139,7 +139,7 @@ def test_without_a_coupling(race, name, who):
         ),
     }[name]
     (X, _, Y), model = related(*shape), ours() if who == "objadapt" else theirs()
-    job = "{} without a coupling, {:,} x {}, {} tasks".format(name, *shape)
+    job = "{} without a coupling, {:,} × {}, {} tasks".format(name, *shape)
     race(job, who, lambda: model.fit(X, Y), rounds=3)
 
 
@@ -152,7 +152,7 @@ def test_logistic_labels(race, who):
 
     ours = functools.partial(oa.MultiTaskClassifier(loss="logistic").fit, X, Y)
     race(
-        "Logistic regression, 5,000 x 50, 20 labels",
+        "Logistic regression, 5,000 × 50, 20 labels",
         who,
         ours if who == "objadapt" else theirs,
         rounds=3,
@@ -168,6 +168,6 @@ def test_many_tasks(race, benchmark, n):
     fit()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    race(f"Isotropic ridge, {n:,} x 20, {n // 100:,} tasks", "objadapt", fit, rounds=5)
+    race(f"Isotropic ridge, {n:,} × 20, {n // 100:,} tasks", "objadapt", fit, rounds=5)
     benchmark.extra_info["note"] = f"{peak / 1e6:.0f} MB beyond the input"
     assert peak < 1e9
