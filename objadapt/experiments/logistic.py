@@ -19,19 +19,36 @@ from objadapt.multilabel._thresholds import fit_thresholds
 # The values of C for rows as they are, and for rows of unit length.
 GRID = {False: (0.01, 0.1, 1.0), True: (0.1, 0.3, 1.0, 3.0, 10.0, 100.0)}
 _CERTAIN = 20.0  # the size of the score of a label that never varies in training
+_PARAMETERS = frozenset(LogisticRegression().get_params())  # scikit-learn is replacing several
 
 
-def one_vs_rest(X: Any, Y: FloatArray, **options: Any) -> tuple[FloatArray, FloatArray]:
-    """Fit one liblinear model a label. Return (features, labels) coefficients and intercepts."""
+def one_vs_rest(
+    X: Any, Y: FloatArray, C: float = 1.0, intercept_scaling: float = 1.0
+) -> tuple[FloatArray, FloatArray]:
+    """Fit one liblinear model a label. Return (features, labels) coefficients and intercepts.
+
+    scikit-learn 1.12 is to drop liblinear. Without it, Newton's method minimises its objective.
+    """
     coef, intercept = np.zeros((X.shape[1], Y.shape[1])), np.empty(Y.shape[1])
-    model = LogisticRegression(solver="liblinear", tol=1e-3, random_state=0, **options)
+    model = LogisticRegression(**({"alpha": 1 / C} if "alpha" in _PARAMETERS else {"C": C}))
+    if has_liblinear := "intercept_scaling" in _PARAMETERS:
+        model.set_params(
+            solver="liblinear", tol=1e-3, intercept_scaling=intercept_scaling, random_state=0
+        )
+    else:
+        model.set_params(solver="newton-cg", fit_intercept=False)
+        constant = np.full((len(Y), 1), intercept_scaling)
+        X = sparse.hstack([X, constant], "csr") if sparse.issparse(X) else np.hstack([X, constant])
     for label, y in enumerate(Y.T):
         seen = ~np.isnan(y)
         if not (0 in y and 1 in y):
             intercept[label] = _CERTAIN if 1 in y else -_CERTAIN
             continue
-        model.fit(X if seen.all() else X[seen], y[seen])
-        coef[:, label], intercept[label] = model.coef_[0], model.intercept_[0]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(liblinear|intercept_scaling)", FutureWarning)
+            found = model.fit(X if seen.all() else X[seen], y[seen]).coef_[0]
+        coef[:, label] = found[: len(coef)]
+        intercept[label] = model.intercept_[0] if has_liblinear else found[-1] * intercept_scaling
     return coef, intercept
 
 

@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, sparse
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 import objadapt as oa
 from objadapt.cli import main
-from objadapt.experiments import methods
+from objadapt.experiments import logistic, methods
 from objadapt.experiments.logistic import one_vs_rest, tuned_logistic
 from objadapt.experiments.protocol import TABLE_MEASURES, load_set, split_rows
 from objadapt.experiments.table1 import PAPER_METHODS, Cell, paper_figures, table2
@@ -154,6 +155,23 @@ def test_without_a_folder_the_set_is_fetched(monkeypatch, tmp_path):
 def test_bad_options_give_one_line(command, options, message):
     (line,) = command(*options, code=2).err.splitlines()
     assert message in line
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("without", [set(), {"intercept_scaling"}])
+def test_the_peer_minimises_one_objective_with_liblinear_or_not(monkeypatch, container, without):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 4))
+    y, rows = 1.0 * (X[:, 0] + rng.normal(size=100) > 1), np.c_[X, np.full(100, 2)]
+
+    def objective(w):
+        return w @ w / 2 + 0.1 * np.logaddexp(0, (1 - 2 * y) * (rows @ w)).sum()
+
+    monkeypatch.setattr(logistic, "_PARAMETERS", logistic._PARAMETERS - without)
+    coef, intercept = one_vs_rest(container(X), y[:, None], C=0.1, intercept_scaling=2)
+    best = optimize.minimize(objective, np.zeros(5)).x
+    assert_allclose(np.append(coef, intercept / 2), best, atol=3e-3)
 
 
 def test_the_peer_is_scikit_learns_one_vs_rest():

@@ -110,7 +110,8 @@ def test_a_drop_in_equals_scikit_learn(name, case, lowest_weight):
     Y, S, rng = case
     Y, S = Y[:20], S[:20]
     w = None if lowest_weight is None else rng.uniform(lowest_weight, 1, len(Y))
-    expected = getattr(peer, name)(Y, S, sample_weight=w)
+    # The same order: old SciPy takes a sum that overflows for a sign of NaN.
+    expected = getattr(peer, name)(Y, S.clip(-1e300, 1e300), sample_weight=w)
     assert getattr(metrics, name)(Y, S, sample_weight=w) == pytest.approx(expected, rel=1e-12)
 
 

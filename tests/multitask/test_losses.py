@@ -32,7 +32,8 @@ def qp_optimum(case, A, alpha, intercept, above, below, quadratic=False):
     D, y, omega, P, _ = ref.design(case, A, intercept)
     N, m = D.shape
     eye = np.eye(N)
-    hessian = sparse.block_diag([2 * alpha * P, np.diag(2 * omega), np.zeros((2 * N, 2 * N))])
+    blocks = 2 * alpha * P, np.diag(2 * omega), np.zeros((2 * N, 2 * N))
+    hessian = sparse.block_diag(list(map(sparse.coo_matrix, blocks)))
     cost = np.concatenate([np.zeros(m + N), 2 * above * omega, 2 * below * omega])
     rows = np.block([[D, eye * quadratic, eye, -eye], [np.zeros((2 * N, m + N)), -np.eye(2 * N)]])
     settings = clarabel.DefaultSettings()
@@ -217,7 +218,7 @@ def test_without_a_coupling_it_is_ridge_classifier(n_classes, d):
 def test_the_logistic_loss_is_logistic_regression():
     X, Y, weight, _ = ref.make_case("complete")
     y = Y[:, 0] > np.median(Y[:, 0])
-    theirs = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(X, y, weight)
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y, weight / 2)
     for coupling in (None, np.eye(2)):
         ours = oa.MultiTaskClassifier(2.0, loss="logistic", coupling=coupling).fit(X, y, weight)
         assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
