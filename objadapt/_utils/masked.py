@@ -165,7 +165,7 @@ def masked_gradient(
     W : array-like of shape (d, T)
         One column of coefficients a task.
     Y : array-like or sparse matrix of shape (n, T)
-        The targets. Entries where `mask` is 0 are ignored, and may be NaN.
+        The targets. Entries where `mask` is 0 are ignored, and may be NaN or infinite.
     mask : array-like or sparse matrix of shape (n, T)
         0 where a target is not observed, and elsewhere the square root of its weight. A CSR mask is
         fastest.
@@ -209,10 +209,10 @@ def masked_gradient(
 def _read_matrix(name: str, value: Any) -> Any:
     """Return a float64 matrix, leaving NaN to show in the result: a scan would cost as much."""
     if is_sparse(value):
-        return as_csr(name, value, allow_nan=name == "Y")
+        return as_csr(name, value, scan=name != "Y")
     if type(value) is np.ndarray and value.ndim == 2 and value.dtype.kind in "biuf":
         return np.require(value, np.float64, ["C", "A"]) if name == "X" else value
-    return as_floats(name, value, ndim=2, allow_nan=name == "Y")
+    return as_floats(name, value, ndim=2, scan=name != "Y")
 
 
 def _read_coupling(A: Any, n_tasks: int) -> Any:

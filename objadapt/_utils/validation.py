@@ -24,11 +24,19 @@ def is_sparse(value: object) -> bool:
 
 
 def as_floats(
-    name: str, value: Any, *, ndim: int | tuple[int, ...] | None = None, allow_nan: bool = False
+    name: str,
+    value: Any,
+    *,
+    ndim: int | tuple[int, ...] | None = None,
+    allow_nan: bool = False,
+    scan: bool = True,
 ) -> FloatArray:
-    """Return `value` as a dense, finite, C-ordered float64 array, copying only if it must."""
+    """Return `value` as a dense, finite, C-ordered float64 array, copying only if it must.
+
+    Without `scan`, it is left to the caller whether the values are finite.
+    """
     if is_sparse(value):
-        value = as_csr(name, value, allow_nan=allow_nan).toarray().reshape(value.shape)
+        value = as_csr(name, value, scan=False).toarray().reshape(value.shape)
     try:
         if isinstance(value, np.ma.MaskedArray):
             value = np.ma.filled(value.astype(np.float64), np.nan)
@@ -46,7 +54,8 @@ def as_floats(
     if allowed is not None and array.ndim not in allowed:
         wanted = " or ".join(f"{n}-D" for n in allowed)
         raise ValueError(f"{name} must be {wanted}; got shape {array.shape}")
-    check_finite(name, array, allow_nan=allow_nan)
+    if scan:
+        check_finite(name, array, allow_nan=allow_nan)
     return array
 
 
@@ -96,10 +105,10 @@ def check_sparse_structure(name: str, value: Any) -> None:
         raise ValueError(f"{name} is a malformed sparse matrix ({error}); rebuild it") from None
 
 
-def as_csr(name: str, value: Any, *, allow_nan: bool = False) -> Any:
+def as_csr(name: str, value: Any, *, allow_nan: bool = False, scan: bool = True) -> Any:
     """Return a sparse `value` as a finite float64 CSR array with sorted, distinct, valid indices.
 
-    The result may share memory with `value`. Stored zeros are kept.
+    The result may share memory with `value`. Stored zeros are kept. `scan` is as in `as_floats`.
     """
     from scipy import sparse
 
@@ -110,6 +119,8 @@ def as_csr(name: str, value: Any, *, allow_nan: bool = False) -> Any:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    if not scan:
+        return matrix
     bad = np.isinf(matrix.data) if allow_nan else ~np.isfinite(matrix.data)
     if bad.any():
         at = bad.argmax()

@@ -18,11 +18,13 @@ _TOTAL = re.compile(r"(grand |overall )?(totals?|totale|sum|summe|gesamt):?")
 def find_delimiter(source: str, text: bytes) -> str:
     """Return the separator that gives the most rows one width."""
     start = text[: 8 * SAMPLE_BYTES]
-    at_least = min(start.strip().count(b"\n") + 1, 3)  # a wrong guess may stop at a quote
 
     def share(delimiter: str, quotes: bool = True) -> float:
-        rows = Splitter(source, text, delimiter, quotes).sample()
+        splitter = Splitter(source, text, delimiter, quotes)
+        rows = splitter.sample()
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        stopped = len(rows) < 3 and splitter.is_malformed()  # as a wrong guess may, at a quote
+        at_least = min(start.strip().count(b"\n") + 1, 3) if stopped else 1
         return max(widths.values(), default=0) / max(len(rows), at_least)
 
     shares = {each: share(each) for each in _DELIMITERS if each.encode() in start}

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -60,6 +61,14 @@ class Splitter:
                 if len(rows) >= (_SAMPLE_ROWS.start if size > SAMPLE_BYTES else _SAMPLE_ROWS.stop):
                     break
         return rows
+
+    def is_malformed(self) -> bool:
+        """Tell whether some row cannot be split."""
+        try:
+            deque(self.rows(), maxlen=0)
+        except QuoteError:
+            return True
+        return False
 
     def _not_too_wide(self, lines: Iterator[str]) -> Iterator[str]:
         for line in lines:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -189,6 +189,8 @@ def test_free_text_and_a_late_odd_cell(read):
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@example([(0.0, ";\n;")], ",", csv.QUOTE_MINIMAL)
+@example([(0.0, "\t\n\t")], ",", csv.QUOTE_ALL)
 def test_what_the_csv_module_writes_is_read_back(rows, delimiter, quoting):
     file = io.StringIO()
     writer = csv.writer(file, delimiter=delimiter, quoting=quoting)

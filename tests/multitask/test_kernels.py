@@ -40,6 +40,16 @@ def test_the_gradient_equals_its_twin_and_ignores_hidden_targets(shape, density,
     assert_allclose(gradient, twin.masked_gradient(X, W, Y, mask, A, 0.3), atol=1e-10)
 
 
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.csr_array])
+@pytest.mark.parametrize("density", [0.2, 0.8])
+def test_an_infinite_target_matters_only_if_it_is_observed(form, density):
+    X, W, Y, mask = problem(9, 4, 3, density)
+    found = masked_gradient(X, W, form(np.where(mask, Y, np.inf)), mask)
+    assert_allclose(found, masked_gradient(X, W, Y, mask))
+    with pytest.raises(ValueError, match="where mask is not 0"):
+        masked_gradient(X, W, form(Y * np.inf), mask)
+
+
 def test_the_gradient_matches_finite_differences():
     X, W, Y, mask = problem(9, 4, 3, 0.5)
     direction = np.random.default_rng(1).normal(size=W.shape)
