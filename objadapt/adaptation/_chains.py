@@ -34,7 +34,7 @@ class Exam:
     """Validation rows that are put to one model after another.
 
     Pipelines that share their fitted first steps also share what those steps make of the rows.
-    So do models that prepare their features in one way, if they have `_read_once`.
+    So do models that have prepared features or elements in common, through `_read_once`.
     """
 
     def __init__(self, rows: Rows) -> None:

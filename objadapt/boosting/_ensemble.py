@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -68,6 +68,14 @@ class Ensemble:
         ]
         kept = np.sort(np.argsort(sizes, kind="stable")[-most_stages:])
         return replace(self, stages=[self.stages[i] for i in kept])
+
+
+class ScoredRows(NamedTuple):
+    """Checked rows and the `scores` of some `elements` on them, for all models built on those."""
+
+    features: Features
+    elements: list[Any]
+    scores: list[FloatArray]
 
 
 def is_linear(element: Any) -> bool:

@@ -23,7 +23,7 @@ from objadapt._utils.validation import (
     draw_seed,
 )
 from objadapt.boosting import _checks as checks
-from objadapt.boosting._ensemble import Ensemble, element_scores
+from objadapt.boosting._ensemble import Ensemble, ScoredRows, element_scores
 from objadapt.boosting._learners import LearnerSettings
 from objadapt.boosting._mixing import best_constant_value
 from objadapt.boosting._objective import Objective
@@ -205,7 +205,10 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         with Workers(self.n_jobs) as workers:
-            F = self._scores(X, checks.check_features(self, X, reset=False), workers)
+            if isinstance(X, ScoredRows):
+                F = self._ensemble.scores(X.features, X.scores, workers)
+            else:
+                F = self._scores(X, checks.check_features(self, X, reset=False), workers)
         return F[0] if self._flat else np.ascontiguousarray(F.T)
 
     @property
@@ -331,17 +334,33 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _scores(self, X: Any, features: Features, workers: Workers) -> FloatArray:
         """Return F, given X both as the caller wrote it and as it was checked."""
-        shape = (len(self._ensemble.intercept), features.shape[0])
+        scores = (
+            self._element_scores(i, X, features, workers) if share else None
+            for i, share in enumerate(self._ensemble.mix)
+        )
+        return self._ensemble.scores(features, scores, workers)
 
-        def scores_of(i: int, element: Any) -> FloatArray:
-            if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
-                # It would only check X again, and in the same way.
-                return element._scores(X, features, workers)
-            return element_scores(i, element, X, shape)
+    def _element_scores(self, i: int, X: Any, features: Features, workers: Workers) -> FloatArray:
+        element = self.elements_[i]
+        if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
+            return element._scores(X, features, workers)  # it would check X in the same way
+        return element_scores(i, element, X, (len(self._ensemble.intercept), features.shape[0]))
 
-        mix = self._ensemble.mix
-        elements = (scores_of(i, e) if mix[i] else None for i, e in enumerate(self.elements_))
-        return self._ensemble.scores(features, elements, workers)
+    def _read_once(self, X: Any, earlier: Any) -> Any:
+        """Return what stands for X in `predict`, and is quicker.
+
+        `earlier` is what another model returned for X. The arms of a search share their elements.
+        """
+        elements = self.elements_
+        if type(self) is not AdaptBoost or not elements:  # a subclass expects the rows themselves
+            return X
+        known = earlier.elements if isinstance(earlier, ScoredRows) else []
+        if list(map(id, known)) == list(map(id, elements)):
+            return earlier
+        features = checks.check_features(self, X, reset=False)
+        with Workers(self.n_jobs) as workers:
+            scores = [self._element_scores(i, X, features, workers) for i in range(len(elements))]
+        return ScoredRows(features, elements, scores)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

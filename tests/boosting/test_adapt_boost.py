@@ -391,3 +391,17 @@ def test_linear_learners_give_sparse_rows_the_model_of_their_dense_copy(learner,
     model = AdaptBoost(losses, weak_learner=learner, learning_rate=1, random_state=0)
     found = [model.fit(rows, y).predict(rows) for rows in (X, sparse.csr_array(X))]
     assert_allclose(*found, atol=1e-6)
+
+
+def test_a_search_asks_each_element_about_the_validation_rows_once(monkeypatch):
+    X, y = make_friedman1(300, random_state=0)
+    elements, asked = [Ridge(alpha).fit(X[:200], y[:200]) for alpha in (1, 30)], []
+    predict = Ridge.predict
+    monkeypatch.setattr(
+        Ridge, "predict", lambda m, rows: asked.append(len(rows)) or predict(m, rows)
+    )
+    search = oa.ObjectiveSearch(AdaptBoost([Squared(), Absolute()]), "rmse", n_duels=4)
+    search.fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:], elements=elements)
+    assert asked.count(100) == 2
+    errors = search.predict(X[200:]) - y[200:]
+    assert search.best_score_ == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-12)
