@@ -5,7 +5,7 @@ DIST := dist
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= arff csv libsvm xml load
 BIN := $(abspath $(VENV))/bin
-SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*.,pyx pxd pxi h))
+SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*/*.,pyx pxd pxi h))
 # pip would compile everything again for each extra, so it only links the package.
 INSTALL := OBJADAPT_BUILD=none $(BIN)/python -m pip install -q --no-build-isolation -e
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
@@ -71,7 +71,7 @@ wheel: $(VENV)/.with-dev
 	$(BIN)/python -m pip wheel -q --no-cache-dir --no-deps -w $(DIST) $(DIST)/*.tar.gz
 
 clean:
-	rm -rf build dist site *.egg-info objadapt/_core/*.so $(VENV)/.built
+	rm -rf build dist site *.egg-info objadapt/_core/*/*.so $(VENV)/.built
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""Compile every ``objadapt/_core/*.pyx`` against the stable ABI of Python 3.11.
+"""Compile every ``objadapt/_core/*/*.pyx`` against the stable ABI of Python 3.11.
 
 ``OBJADAPT_BUILD`` picks the kind of build: ``release`` (the default), ``checked`` (Cython's bounds
 checks on), ``sanitize`` (AddressSanitizer and UBSan) or ``fuzz`` (those and libFuzzer's coverage,
@@ -30,7 +30,7 @@ if KIND not in (*GCC_FLAGS, "none"):
 
 extensions = [
     Extension(
-        f"objadapt._core.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[CORE.as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
@@ -38,7 +38,7 @@ extensions = [
         extra_compile_args=["/O2", "/fp:precise"] if sys.platform == "win32" else GCC_FLAGS[KIND],
         extra_link_args=SANITIZERS if KIND == "sanitize" else [],
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    for source in sorted(CORE.glob("*/*.pyx"))
     if KIND != "none"
 ]
 
@@ -46,7 +46,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir=f"build/cython-{KIND}",
-        # Workers that are spawned and not forked would run this file again.
+        # Team that are spawned and not forked would run this file again.
         nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
         compiler_directives={
             "language_level": 3,

@@ -6,7 +6,9 @@ Names are imported on first use, so the kernels, measures and samplers never loa
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+from objadapt._utils import moved
+
+__version__ = "0.2.0.dev0"
 
 _SUBMODULES = ("datasets", "kernels", "losses", "metrics", "plot")
 _EXPORTS = {
@@ -32,10 +34,13 @@ _EXPORTS = {
         "TaskStats",
     ),
     "persistence": ("load", "save"),
+    "tabular": ("TableModel",),
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted([*_HOME, *_SUBMODULES])
+
+moved.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -21,6 +21,7 @@ from objadapt.multitask import (
     TaskStats,
 )
 from objadapt.persistence import load, save
+from objadapt.tabular import TableModel
 
 __version__: str
 __all__ = [
@@ -53,6 +54,7 @@ __all__ = [
     "ShiftedBall",
     "Simplex",
     "Sphere",
+    "TableModel",
     "TaskStats",
     "Tuner",
     "datasets",

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core.geometry import Geometry, Shape
+from objadapt._core.duels.geometry import Geometry, Shape
+from objadapt._data.arrays import as_floats
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, as_floats, check_count, check_real
+from objadapt._utils.validation import FloatArray, check_count, check_real
 
 __all__ = ["Box", "Domain", "PositiveSphere", "ShiftedBall", "Simplex", "Sphere"]
 

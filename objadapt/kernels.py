@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import newton, rank_one
-from objadapt._utils.masked import masked_gradient
-from objadapt._utils.validation import FloatArray, as_floats, check_real
+from objadapt._core.duels import newton, rank_one
+from objadapt._data.arrays import as_floats
+from objadapt._data.masked import masked_gradient
+from objadapt._utils.validation import FloatArray, check_real
 
 __all__ = ["ball_newton_step", "inverse_sqrt_update", "masked_gradient", "sherman_morrison"]
 

@@ -8,11 +8,9 @@ import hashlib
 import json
 import math
 import os
-import pkgutil
 import re
 import struct
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -29,18 +27,6 @@ _MAGIC = b"\x89objadapt\r\n\x1a"  # as in PNG: a transfer in text mode breaks it
 _PREFIX = struct.Struct("<12sIQQ")  # magic, format, bytes of the file, bytes of the header
 _DIGEST_BYTES = 32
 _DTYPE = re.compile(r"\|b1|\|[iu]1|<[iuf][248]|(<U|\|S)[1-9][0-9]{0,8}|<[Mm]8(\[[a-zA-Z]+\])?")
-
-# Where to look for a class, those without scikit-learn first. A file cannot name a module.
-_PACKAGES = (
-    "domains",
-    "bandits",
-    "losses",
-    "datasets",
-    "multilabel",
-    "multitask",
-    "boosting",
-    "adaptation",
-)
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
@@ -183,7 +169,7 @@ def _read_contents(header: memoryview, payload: memoryview) -> Any:
         offset += arrays[-1].nbytes
     if offset != len(payload):
         raise ValueError("it holds more bytes than its arrays")
-    obj = state.decode(contents["root"], arrays, _import_class)
+    obj = state.decode(contents["root"], arrays)
     if not state.is_storable(obj):
         raise ValueError("it holds no estimator or sampler")
     return obj
@@ -205,17 +191,3 @@ def _read_array(
     array = stored.astype(kind.newbyteorder("="), order=order)  # an aligned copy
     array.flags.writeable = bool(writeable)
     return array
-
-
-def _import_class(name: str) -> None:
-    for module in _modules():
-        import_module(module)
-        if name in state.CLASSES:
-            return
-
-
-def _modules() -> Iterator[str]:
-    for package in (f"objadapt.{name}" for name in _PACKAGES):
-        yield package
-        folders = getattr(import_module(package), "__path__", [])
-        yield from (found.name for found in pkgutil.walk_packages(folders, f"{package}."))

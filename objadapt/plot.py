@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._utils.validation import FloatArray, as_floats, check_count
-from objadapt.adaptation._tuner import Tuner
+from objadapt._data.arrays import as_floats
+from objadapt._utils.validation import FloatArray, check_count
+from objadapt.adaptation.study import Tuner
 from objadapt.domains import Box, ShiftedBall, Sphere
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from objadapt.experiments.logistic import tuned_logistic
 from objadapt.experiments.methods import METHODS, N_DUELS
 from objadapt.experiments.protocol import SETS, TABLE_MEASURES, load_set, split_rows
 from objadapt.experiments.table1 import PAPER_METHODS, paper_figures
-from objadapt.metrics._table import MEASURES
+from objadapt.metrics.by_name import MEASURES
 
 F1 = ("micro_f1", "macro_f1")
 RIVALS = ("ranking_loss", "macro_auc")

@@ -1,1 +1,1 @@
-"""Private helpers. They import NumPy and SciPy only."""
+"""Private helpers: checks of settings, threads, progress and saved state."""

@@ -3,21 +3,27 @@
 A class opts in with `storable`. Its state is the dict that ``__getstate__`` returns, by default
 its attributes. The keys of that dict are part of the file format: to change them, raise the class's
 version and give it a ``_migrate(state, version)`` static method that returns today's state.
+Pickles go through the same method. A new constructor parameter with a default needs neither.
 A ``__setstate__`` may be given anything, so it checks whatever compiled code will trust.
 """
 
+import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from objadapt._utils.saved_names import HOMES
 from objadapt._utils.state_types import BUILDERS, is_plain_dtype, take_apart
 
 _Class = TypeVar("_Class", bound=type)
 
 MAX_DEPTH = 100
+_VERSION = "_objadapt_version"  # in a pickle's state; absent means 1
 CLASSES: dict[str, tuple[type, int]] = {}
 _NAMES: dict[type, str] = {}
 
@@ -32,9 +38,58 @@ def storable(name: str, version: int = 1) -> Callable[[_Class], _Class]:
     def register(cls: _Class) -> _Class:
         CLASSES[name] = (cls, version)
         _NAMES[cls] = name
+        if not issubclass(cls, tuple):
+            _add_versions(cls, version)
         return cls
 
     return register
+
+
+def _add_versions(cls: Any, version: int) -> None:
+    """Make the state of `cls` carry its version, and be brought up to date when it is set."""
+    get_state = inspect.unwrap(cls.__getstate__)  # a parent's version is not this class's
+    set_state = inspect.unwrap(getattr(cls, "__setstate__", _set_attributes))
+
+    @functools.wraps(get_state)
+    def __getstate__(self: Any) -> Any:
+        state = get_state(self)
+        return state if version == 1 else {**_as_dict(state), _VERSION: version}
+
+    @functools.wraps(set_state)
+    def __setstate__(self: Any, state: Any) -> None:
+        state = dict(_as_dict(state))
+        set_state(self, _up_to_date(cls, version, state, state.pop(_VERSION, 1)))
+        for name, default in _defaults(cls).items():
+            if not hasattr(self, name):
+                object.__setattr__(self, name, default)
+
+    cls.__getstate__, cls.__setstate__ = __getstate__, __setstate__
+
+
+def _up_to_date(cls: Any, version: int, state: dict[str, Any], stored: int) -> dict[str, Any]:
+    if stored > version:
+        raise UnknownClassError(f"this objadapt does not know version {stored} of {cls.__name__!r}")
+    return cls._migrate(state, stored) if stored < version else state
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    """Return the defaults of a class that keeps each argument under its own name."""
+    if not (hasattr(cls, "get_params") or hasattr(cls, "__dataclass_fields__")):
+        return {}  # its own __setstate__ goes through its constructor
+    parameters = inspect.signature(cls).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def _as_dict(state: Any) -> dict[str, Any]:
+    if isinstance(state, tuple):  # the attributes, and those in slots
+        return (state[0] or {}) | state[1]
+    return state or {}
+
+
+def _set_attributes(instance: Any, state: dict[str, Any]) -> None:
+    for key, item in state.items():
+        object.__setattr__(instance, key, item)  # a frozen dataclass refuses setattr
 
 
 def is_storable(value: object) -> bool:
@@ -47,15 +102,10 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     return _Encoder(arrays).encode(value, (type(value).__name__,))
 
 
-def decode(
-    tree: Any, arrays: Sequence[NDArray[Any]], import_class: Callable[[str], None] | None = None
-) -> Any:
-    """Rebuild what `encode` was given, or raise ValueError.
-
-    `import_class` is called with each name that no imported class has.
-    """
+def decode(tree: Any, arrays: Sequence[NDArray[Any]]) -> Any:
+    """Rebuild what `encode` was given, or raise ValueError."""
     try:
-        return _Decoder(arrays, import_class).decode(tree, 0)
+        return _Decoder(arrays).decode(tree, 0)
     except (UnknownClassError, ImportError):
         raise
     except Exception as error:  # a wrong state can fail in any way in a __setstate__
@@ -113,11 +163,9 @@ class _Encoder:
 def _state_of(value: Any) -> dict[str, Any]:
     if isinstance(value, tuple):
         return value._asdict()  # type: ignore[attr-defined]
-    state = value.__getstate__() or {}
-    if isinstance(state, tuple):  # the attributes, and those in slots
-        state = (state[0] or {}) | state[1]
-    # scikit-learn's set_fit_request leaves this. It configures the caller, not the model.
-    return {key: item for key, item in state.items() if key != "_metadata_request"}
+    state = _as_dict(value.__getstate__())
+    # scikit-learn's set_fit_request leaves the first. It configures the caller, not the model.
+    return {key: item for key, item in state.items() if key not in ("_metadata_request", _VERSION)}
 
 
 def _refusal(value: Any, path: tuple[str, ...]) -> str:
@@ -140,11 +188,8 @@ def _refusal(value: Any, path: tuple[str, ...]) -> str:
 
 
 class _Decoder:
-    def __init__(
-        self, arrays: Sequence[NDArray[Any]], import_class: Callable[[str], None] | None
-    ) -> None:
+    def __init__(self, arrays: Sequence[NDArray[Any]]) -> None:
         self._arrays = arrays
-        self._import_class = import_class
         self._done: list[Any] = []
 
     def decode(self, tree: Any, depth: int) -> Any:
@@ -173,8 +218,8 @@ class _Decoder:
             case {"type": str(name), "parts": list(parts)} if name in BUILDERS:
                 return BUILDERS[name](*self.decode(parts, depth))
             case {"object": str(name), "version": int(version), "state": dict(state)}:
-                if name not in CLASSES and self._import_class:
-                    self._import_class(name)
+                if name not in CLASSES and name in HOMES:
+                    import_module(f"objadapt.{HOMES[name]}")
                 if name not in CLASSES or version > CLASSES[name][1]:
                     raise UnknownClassError(
                         f"this objadapt does not know version {version} of {name[:60]!r}"
@@ -186,16 +231,10 @@ class _Decoder:
 
 def _rebuild(name: str, version: int, state: dict[str, Any]) -> Any:
     cls: Any = CLASSES[name][0]
-    if version < CLASSES[name][1]:
-        state = cls._migrate(state, version)
     if issubclass(cls, tuple):
-        return cls(**state)
+        return cls(**_up_to_date(cls, CLASSES[name][1], state, version))
     if hiding := [key for key in state if key.startswith("__") or callable(getattr(cls, key, 0))]:
         raise ValueError(f"{name}.{hiding[0][:60]} is no attribute")
     instance = cls.__new__(cls)
-    if hasattr(instance, "__setstate__"):
-        instance.__setstate__(state)
-    else:
-        for key, item in state.items():
-            object.__setattr__(instance, key, item)  # a frozen dataclass refuses setattr
+    instance.__setstate__(state | {_VERSION: version})
     return instance

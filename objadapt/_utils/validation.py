@@ -1,4 +1,4 @@
-"""Checks of arguments, with messages that name the argument, the cause and the cure."""
+"""Checks of settings, with messages that name the argument, the cause and the cure."""
 
 import functools
 import math
@@ -23,73 +23,6 @@ def is_sparse(value: object) -> bool:
     return type(value) is not np.ndarray and sparse is not None and sparse.issparse(value)
 
 
-def as_floats(
-    name: str,
-    value: Any,
-    *,
-    ndim: int | tuple[int, ...] | None = None,
-    allow_nan: bool = False,
-    scan: bool = True,
-) -> FloatArray:
-    """Return `value` as a dense, finite, C-ordered float64 array, copying only if it must.
-
-    Without `scan`, it is left to the caller whether the values are finite.
-    """
-    if is_sparse(value):
-        value = as_csr(name, value, scan=False).toarray().reshape(value.shape)
-    try:
-        if isinstance(value, np.ma.MaskedArray):
-            value = np.ma.filled(value.astype(np.float64), np.nan)
-        array = np.asarray(value)
-        if array.dtype.kind == "O" and hasattr(value, "isna"):  # pandas' NA is no float
-            array = np.where(np.asarray(value.isna()), np.nan, array)
-        if value is None or array.dtype.kind not in "biufO":
-            raise TypeError("got None" if value is None else f"got values of type {array.dtype}")
-        array = np.asarray(array, np.float64, order="C")
-        array = array if array.flags.aligned else array.copy()
-    except (TypeError, ValueError, OverflowError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{name} must be a rectangular array of real numbers: {error}") from None
-    allowed = (ndim,) if isinstance(ndim, int) else ndim
-    if allowed is not None and array.ndim not in allowed:
-        wanted = " or ".join(f"{n}-D" for n in allowed)
-        raise ValueError(f"{name} must be {wanted}; got shape {array.shape}")
-    if scan:
-        check_finite(name, array, allow_nan=allow_nan)
-    return array
-
-
-def check_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -> None:
-    """Raise if `array` holds an infinite value, or NaN unless that is allowed."""
-    bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
-    if bad.any():
-        where = np.unravel_index(bad.argmax(), array.shape)
-        raise _not_finite(name, float(array[where]), where)
-
-
-def _not_finite(name: str, value: float, where: tuple[Any, ...]) -> ValueError:
-    what = "NaN" if math.isnan(value) else "infinity"
-    place = f" at [{', '.join(map(str, where))}]" if where else ""
-    return ValueError(f"{name} contains {what}{place}; remove or replace it")
-
-
-def is_ready_for(model: Any, X: Any) -> bool:
-    """Tell whether scikit-learn's checks would pass X unchanged to a fitted `model`.
-
-    They take far longer than the prediction of a few rows does.
-    """
-    return (
-        type(X) is np.ndarray
-        and X.dtype == np.float64
-        and X.shape[1:] == (getattr(model, "n_features_in_", None),)
-        and not hasattr(model, "feature_names_in_")
-        and X.flags.c_contiguous
-        and X.flags.aligned
-        and 0 < X.size <= 10**5
-        and bool(np.isfinite(X).all())
-    )
-
-
 def check_sparse_structure(name: str, value: Any) -> None:
     """Raise if a sparse container's indices are out of range, which SciPy's own C code trusts."""
     try:
@@ -103,30 +36,6 @@ def check_sparse_structure(name: str, value: Any) -> None:
             type(value)((value.data, (value.row, value.col)), shape=value.shape)
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix ({error}); rebuild it") from None
-
-
-def as_csr(name: str, value: Any, *, allow_nan: bool = False, scan: bool = True) -> Any:
-    """Return a sparse `value` as a finite float64 CSR array with sorted, distinct, valid indices.
-
-    The result may share memory with `value`. Stored zeros are kept. `scan` is as in `as_floats`.
-    """
-    from scipy import sparse
-
-    if value.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers; got values of type {value.dtype}")
-    check_sparse_structure(name, value)
-    matrix = sparse.csr_array(value.reshape(1, -1) if value.ndim == 1 else value, dtype=np.float64)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    if not scan:
-        return matrix
-    bad = np.isinf(matrix.data) if allow_nan else ~np.isfinite(matrix.data)
-    if bad.any():
-        at = bad.argmax()
-        row = np.searchsorted(matrix.indptr, at, side="right") - 1
-        raise _not_finite(name, matrix.data[at], (row, matrix.indices[at]))
-    return matrix
 
 
 def check_real(
@@ -158,22 +67,6 @@ def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None
     """Raise unless `value` is one of `choices`."""
     if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
-
-
-def check_sample_weight(value: Any, n_rows: int) -> FloatArray | None:
-    """Return one non-negative weight a row, or None if none were given."""
-    if value is None:
-        return None
-    weight = as_floats("sample_weight", value, ndim=(0, 1))
-    if weight.ndim == 0:
-        weight = np.full(n_rows, weight)
-    if len(weight) != n_rows:
-        raise ValueError(f"sample_weight has {len(weight)} values for {n_rows} rows; give one each")
-    if (weight < 0).any():
-        raise ValueError(f"sample_weight is negative in row {weight.argmin()}; use 0 or more")
-    if not weight.any():
-        raise ValueError("sample_weight is all zero; at least one weight must be above zero")
-    return weight
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:

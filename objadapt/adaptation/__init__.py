@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 from objadapt.adaptation._protocol import Adaptable
 from objadapt.adaptation._tune import tune
-from objadapt.adaptation._tuner import Tuner
+from objadapt.adaptation.study import Tuner
 
 if TYPE_CHECKING:
-    from objadapt.adaptation._search import ObjectiveSearch
+    from objadapt.adaptation.search import ObjectiveSearch
 
 __all__ = ["Adaptable", "ObjectiveSearch", "Tuner", "tune"]
 
 
 def __getattr__(name: str) -> Any:
     if name == "ObjectiveSearch":  # on demand, since it alone needs scikit-learn
-        from objadapt.adaptation._search import ObjectiveSearch
+        from objadapt.adaptation.search import ObjectiveSearch
 
         return ObjectiveSearch
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,8 +9,7 @@ import numpy as np
 
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray, check_count
-from objadapt.adaptation._ledger import OUTCOMES, Arm, Duel
-from objadapt.adaptation._tuner import Tuner
+from objadapt.adaptation.study import OUTCOMES, Arm, Duel, Tuner
 from objadapt.domains import Domain
 
 N_LEADERS = 3  # how many of the best arms keep their models

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._utils.validation import FloatArray, Seed, as_floats, as_generator, draw_seed
+from objadapt._data.arrays import as_floats
+from objadapt._utils.validation import FloatArray, Seed, as_generator, draw_seed
 from objadapt.domains import Domain, Weights
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core.acquisition import Gain
+from objadapt._core.duels.acquisition import Gain
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import HistorySampler

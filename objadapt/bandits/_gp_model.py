@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from objadapt._core import preference
-from objadapt._core.acquisition import Gain
+from objadapt._core.duels import preference
+from objadapt._core.duels.acquisition import Gain
 from objadapt._utils.validation import FloatArray, IndexArray
 
 LAPSE = 0.025  # the share of answers taken to be slips, so that one cannot wreck the fit

@@ -1,6 +1,6 @@
 """Samplers that take an arm's value to be θ·u, for its point u on a sphere.
 
-Their steps are in ``_core/linear_bandits.pyx``, which follows the paper's equations.
+Their steps are in ``_core/duels/linear_bandits.pyx``, which follows the paper's equations.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core.linear_bandits import DL2MState, LinearState, ThompsonState
+from objadapt._core.duels.linear_bandits import DL2MState, LinearState, ThompsonState
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
     FloatArray,

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from objadapt._core import binning
-from objadapt._core.tree_growth import PANEL
-from objadapt._utils.parallel import Workers
+from objadapt._core.trees import binning
+from objadapt._core.trees.tree_growth import PANEL
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.boosting._weak import Features, slices
 
@@ -47,19 +47,19 @@ class SparseBins(Bins):
 
 
 def bin_features(
-    X: Features, weight: FloatArray, min_weight: float, max_bins: int, workers: Workers
+    X: Features, weight: FloatArray, min_weight: float, max_bins: int, team: Team
 ) -> Bins:
     """Bin `X`. The two layouts give the same trees, so the choice is one of speed and memory."""
     if not sparse.issparse(X):
         glance = X[:: max(len(X) // 1000, 1)]
         if np.count_nonzero(glance) >= _SPARSE_BELOW * glance.size:
-            return _bin_dense(X, max_bins, workers)
+            return _bin_dense(X, max_bins, team)
         X = sparse.csr_array(X)
     # A column with too few entries to fill a leaf can never be split; text has thousands.
     mass = np.bincount(X.indices, np.repeat(weight, np.diff(X.indptr)), X.shape[1])
     columns = np.flatnonzero(mass >= 0.999 * min_weight)
     if not len(columns):
-        return _bin_dense(np.zeros((X.shape[0], 1)), max_bins, workers)
+        return _bin_dense(np.zeros((X.shape[0], 1)), max_bins, team)
     return _bin_sparse(X[:, columns], columns, max_bins)
 
 
@@ -75,7 +75,7 @@ def _joined(found: list[tuple[FloatArray, IndexArray]]) -> tuple[FloatArray, Ind
     return np.concatenate(edges), np.concatenate([[0], *sizes]).cumsum(dtype=np.intp)
 
 
-def _bin_dense(X: FloatArray, max_bins: int, workers: Workers) -> DenseBins:
+def _bin_dense(X: FloatArray, max_bins: int, team: Team) -> DenseBins:
     n, d = X.shape
     sample, n_sampled = _sample(n), min(n, _SAMPLE)
 
@@ -85,9 +85,9 @@ def _bin_dense(X: FloatArray, max_bins: int, workers: Workers) -> DenseBins:
         starts = np.arange(len(values) + 1, dtype=np.intp) * n_sampled
         return binning.find_edges(values.ravel(), starts, n_sampled, max_bins)
 
-    edges, offsets = _joined(workers.map(find_edges, slices(d, _SLICE / n_sampled)))
+    edges, offsets = _joined(team.map(find_edges, slices(d, _SLICE / n_sampled)))
     by_row, by_column = np.zeros((n, d + -d % PANEL), np.uint8), np.empty((d, n), np.uint8)
-    workers.map(
+    team.map(
         lambda rows: binning.code_dense(
             X, edges, offsets, by_row, by_column, rows.start, rows.stop
         ),

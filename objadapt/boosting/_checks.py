@@ -4,20 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
-from objadapt._utils.validation import (
-    FloatArray,
-    as_csr,
-    as_floats,
-    check_real,
-    check_sample_weight,
-    is_ready_for,
-)
+from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.features import read_features_for
+from objadapt._utils.validation import FloatArray, check_real
 from objadapt.boosting._learners import is_linear_learner
 from objadapt.boosting._weak import Features
 from objadapt.losses import Absolute, Loss, Quantile
-from objadapt.losses._names import as_loss
+from objadapt.losses.by_name import as_loss
 
 _SMALL = 2**22  # cells of a sparse X that may be made dense
 
@@ -86,19 +80,11 @@ def check_elements(elements: Any, n_losses: int) -> list[Any]:
 
 def check_features(model: Any, X: Any, *, reset: bool) -> Features:
     """Return `X` as the learners take it, and record or compare its width and names."""
-    if not reset and is_ready_for(model, X):
-        return X
-    if sparse.issparse(X) and X.ndim == 2:
-        X = as_csr("X", X, allow_nan=True)
-    elif isinstance(X, np.ma.MaskedArray):
-        X = as_floats("X", X, allow_nan=True)
     # A foreign learner speaks for itself: a pipeline's tags do not tell that it imputes.
-    nan = True if is_linear_learner(model.weak_learner) else "allow-nan"
-    X = validate_data(
-        model, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=nan
-    )
+    allow_nan = not is_linear_learner(model.weak_learner)
+    X = read_features_for(model, X, reset=reset, allow_nan=allow_nan)
     if not sparse.issparse(X):
-        return np.require(X, requirements=["C", "A", "E"])
+        return X
     return X.toarray() if X.shape[0] * X.shape[1] <= _SMALL and _feels_rounding(model) else X
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from objadapt._utils.parallel import Workers
+from objadapt._data.arrays import as_floats
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, as_floats
+from objadapt._utils.validation import FloatArray
 from objadapt.boosting._linear import Linear
 from objadapt.boosting._weak import Features, Hypothesis
 
@@ -27,14 +28,14 @@ class Ensemble:
     mix: FloatArray
     stages: list[tuple[float, Hypothesis]] = field(default_factory=list)
 
-    def scores(self, X: Features, elements: Iterable[Any], workers: Workers) -> FloatArray:
+    def scores(self, X: Features, elements: Iterable[Any], team: Team) -> FloatArray:
         """Return F on `X`, given the elements' scores there. Those with a mix of 0 are not read."""
         F = self.intercept.repeat(X.shape[0], axis=1)
         for share, scores in zip(self.mix, elements, strict=True):
             if share:
                 F += share * scores
         for weight, stage in self.stages:
-            F += weight * stage.scores(X, workers)
+            F += weight * stage.scores(X, team)
         return F
 
     def is_linear(self, elements: list[Any]) -> bool:
@@ -51,7 +52,7 @@ class Ensemble:
             self.stages + stages,
         )
 
-    def bequest(self, X: Features, most_stages: int, workers: Workers) -> Self:
+    def bequest(self, X: Features, most_stages: int, team: Team) -> Self:
         """Return this function with only the stages that contribute most on `X`.
 
         Without a bound, each model in a chain of adaptations would cost more than the last.
@@ -63,9 +64,7 @@ class Ensemble:
             terms: list[Any] = [stage.scaled(np.array([[w]])) for w, stage in self.stages]
             return replace(self, stages=[(1.0, Linear.total(terms))])
         glance = X[:: max(X.shape[0] // 500, 1)].copy()
-        sizes = [
-            abs(w) * stage.scores(glance, workers).std(axis=1).sum() for w, stage in self.stages
-        ]
+        sizes = [abs(w) * stage.scores(glance, team).std(axis=1).sum() for w, stage in self.stages]
         kept = np.sort(np.argsort(sizes, kind="stable")[-most_stages:])
         return replace(self, stages=[self.stages[i] for i in kept])
 

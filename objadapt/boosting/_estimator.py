@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from objadapt._utils.parallel import Workers
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
     FloatArray,
@@ -23,13 +23,13 @@ from objadapt._utils.validation import (
     draw_seed,
 )
 from objadapt.boosting import _checks as checks
+from objadapt.boosting._boost import Run
 from objadapt.boosting._ensemble import Ensemble, ScoredRows, element_scores
 from objadapt.boosting._learners import LearnerSettings
 from objadapt.boosting._mixing import best_constant_value
 from objadapt.boosting._objective import Objective
-from objadapt.boosting._run import Run
-from objadapt.boosting._trainer import Trainer
-from objadapt.boosting._training import TrainingSet
+from objadapt.boosting._search_arms import Trainer
+from objadapt.boosting._training_set import TrainingSet
 from objadapt.boosting._weak import Features
 from objadapt.domains import Box
 from objadapt.losses import Loss
@@ -204,11 +204,11 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         They are log-odds under the logistic loss, and only an order under the margin losses.
         """
         check_is_fitted(self)
-        with Workers(self.n_jobs) as workers:
+        with Team(self.n_jobs) as team:
             if isinstance(X, ScoredRows):
-                F = self._ensemble.scores(X.features, X.scores, workers)
+                F = self._ensemble.scores(X.features, X.scores, team)
             else:
-                F = self._scores(X, checks.check_features(self, X, reset=False), workers)
+                F = self._scores(X, checks.check_features(self, X, reset=False), team)
         return F[0] if self._flat else np.ascontiguousarray(F.T)
 
     @property
@@ -290,10 +290,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
             self._seed, self._flat = draw_seed(as_generator(self.random_state)), flat
         elif len(y) != len(self._ensemble.intercept):
             raise ValueError(f"y has {len(y)} outputs; give the same targets as in fit")
-        with Workers(self.n_jobs) as workers:
-            self._data: Any = TrainingSet.prepare(
-                X, y, weight, settings, share, self._seed, workers
-            )
+        with Team(self.n_jobs) as team:
+            self._data: Any = TrainingSet.prepare(X, y, weight, settings, share, self._seed, team)
         return X
 
     def _use_elements(self, elements: Sequence[Any] | None, X: Any, features: Features) -> None:
@@ -314,8 +312,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _boost(self, parent: Ensemble | None, n_rounds: int) -> Self:
         losses = checks.check_losses(self.losses)
-        with Workers(self.n_jobs) as workers:
-            self._data = self._data.with_settings(self._learner_settings(), workers)
+        with Team(self.n_jobs) as team:
+            self._data = self._data.with_settings(self._learner_settings(), team)
             run = Run(
                 data=self._data,
                 elements=checks.check_elements(self.elements_, len(losses)),
@@ -326,24 +324,24 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
                 learning_rate=checks.check_learning_rate(self.learning_rate),
                 patience=check_count("n_iter_no_change", self.n_iter_no_change),
                 rng=np.random.default_rng([self._seed, len(parent.stages) if parent else 0]),
-                workers=workers,
+                team=team,
             )
             outcome = run.boost(parent, check_count("n_rounds", n_rounds, low=0), self.verbose)
         self._ensemble, self.loss_curve_, self.validation_curve_ = outcome
         return self
 
-    def _scores(self, X: Any, features: Features, workers: Workers) -> FloatArray:
+    def _scores(self, X: Any, features: Features, team: Team) -> FloatArray:
         """Return F, given X both as the caller wrote it and as it was checked."""
         scores = (
-            self._element_scores(i, X, features, workers) if share else None
+            self._element_scores(i, X, features, team) if share else None
             for i, share in enumerate(self._ensemble.mix)
         )
-        return self._ensemble.scores(features, scores, workers)
+        return self._ensemble.scores(features, scores, team)
 
-    def _element_scores(self, i: int, X: Any, features: Features, workers: Workers) -> FloatArray:
+    def _element_scores(self, i: int, X: Any, features: Features, team: Team) -> FloatArray:
         element = self.elements_[i]
         if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
-            return element._scores(X, features, workers)  # it would check X in the same way
+            return element._scores(X, features, team)  # it would check X in the same way
         return element_scores(i, element, X, (len(self._ensemble.intercept), features.shape[0]))
 
     def _read_once(self, X: Any, earlier: Any) -> Any:
@@ -358,8 +356,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         if list(map(id, known)) == list(map(id, elements)):
             return earlier
         features = checks.check_features(self, X, reset=False)
-        with Workers(self.n_jobs) as workers:
-            scores = [self._element_scores(i, X, features, workers) for i in range(len(elements))]
+        with Team(self.n_jobs) as team:
+            scores = [self._element_scores(i, X, features, team) for i in range(len(elements))]
         return ScoredRows(features, elements, scores)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from objadapt._core.tree_predict import Predictor
-from objadapt._utils.parallel import Workers
+from objadapt._core.trees.tree_predict import Predictor
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import Features, slices
@@ -32,7 +32,7 @@ class Forest:
     child: NDArray[np.int32]
     values: FloatArray
 
-    def scores(self, X: Features, workers: Workers) -> FloatArray:
+    def scores(self, X: Features, team: Team) -> FloatArray:
         """Return the sum of the trees on `X`."""
         if is_sparse := sparse.issparse(X):  # keep only the columns that some tree reads
             # The cast refuses floats from a damaged file: a NaN index would crash SciPy.
@@ -43,7 +43,7 @@ class Forest:
         else:
             predictor = self._packed(X.shape[1])
         out = np.zeros((X.shape[0], self.values.shape[1]))
-        workers.map(
+        team.map(
             lambda rows: predictor.add(X[rows].toarray() if is_sparse else X[rows], out[rows]),
             slices(len(out), _SLICE / max(len(self.roots), X.shape[1])),
         )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from objadapt._utils.parallel import Workers
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, check_count, check_real
 from objadapt.boosting._linear import RidgeLearner, SGDLearner
 from objadapt.boosting._regressors import RegressorLearner
@@ -52,7 +52,7 @@ class LearnerSettings:
                 f"regressor; got {kind!r}"
             )
 
-    def prepare(self, X: Features, weight: FloatArray, workers: Workers) -> Learner:
+    def prepare(self, X: Features, weight: FloatArray, team: Team) -> Learner:
         """Do all the work that does not depend on the residual. Every weight must be positive."""
         if not isinstance(self.kind, str):
             return RegressorLearner(X, weight, self.kind)
@@ -62,7 +62,7 @@ class LearnerSettings:
         return TreeLearner(
             X,
             weight,
-            workers,
+            team,
             alpha=self.alpha,
             max_depth=self.max_depth,
             min_samples_leaf=self.min_samples_leaf,

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse
 
-from objadapt._core.sgd import descend
-from objadapt._utils.parallel import Workers
+from objadapt._core.trees.sgd import descend
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import Features, WeakFit, slices
@@ -26,7 +26,7 @@ class Linear:
     coef: FloatArray
     intercept: FloatArray
 
-    def scores(self, X: Features, workers: Workers) -> FloatArray:
+    def scores(self, X: Features, team: Team) -> FloatArray:
         """Return its values on `X`."""
         return (X @ self.coef.T).T + self.intercept
 
@@ -69,11 +69,11 @@ class _LinearLearner:
         """Return the coefficients of ``Z - shift`` for a residual with mean zero."""
         raise NotImplementedError
 
-    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+    def fit(self, residual: FloatArray, rng: np.random.Generator, team: Team) -> WeakFit:
         """Fit `residual`, with an intercept that is not penalised."""
         level = residual @ self.weight[:, None] / self.weight.sum()
         coef = self._solve(residual - level, rng)
-        values = Linear(coef, level - coef @ self.shift[:, None]).scores(self.Z, workers)
+        values = Linear(coef, level - coef @ self.shift[:, None]).scores(self.Z, team)
         coef = coef * self.scale
         hypothesis = Linear(coef, level - coef @ self.mean[:, None])
         return WeakFit(hypothesis, np.ascontiguousarray(values))

@@ -7,8 +7,8 @@ from typing import Any, NoReturn, Self, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import losses as kernel
-from objadapt._core.line_search import LineSearches
+from objadapt._core.shared import losses as kernel
+from objadapt._core.trees.line_search import LineSearches
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.losses import Loss, PointwiseLoss
 from objadapt.losses._pointwise import CompiledLoss

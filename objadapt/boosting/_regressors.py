@@ -10,9 +10,10 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from objadapt._utils.parallel import Workers
+from objadapt._data.arrays import as_floats
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, as_floats
+from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import Features, WeakFit
 
 
@@ -24,7 +25,7 @@ class Regressors:
     models: list[Any]
     factors: FloatArray
 
-    def scores(self, X: Features, workers: Workers) -> FloatArray:
+    def scores(self, X: Features, team: Team) -> FloatArray:
         """Return the weighted sum of their predictions."""
         total = np.zeros((self.factors.shape[1], X.shape[0]))
         for model, factor in zip(self.models, self.factors, strict=True):
@@ -60,7 +61,7 @@ class RegressorLearner:
             if name.split("__")[-1] == "random_state" and value is None
         ]
 
-    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+    def fit(self, residual: FloatArray, rng: np.random.Generator, team: Team) -> WeakFit:
         """Fit a fresh clone to `residual`."""
         model = clone(self.regressor)
         model.set_params(**{name: int(rng.integers(2**31)) for name in self.unseeded})
@@ -69,7 +70,7 @@ class RegressorLearner:
         target = residual[0] if len(residual) == 1 else residual.T
         model.fit(self.X, target.copy(), **self.fit_params)
         hypothesis = Regressors([model], np.ones((1, len(residual), 1)))
-        return WeakFit(hypothesis, hypothesis.scores(self.X, workers))
+        return WeakFit(hypothesis, hypothesis.scores(self.X, team))
 
 
 def _takes_many_outputs(model: Any) -> bool:

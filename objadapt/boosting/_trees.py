@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from objadapt._core.tree_growth import PANEL, Grower
-from objadapt._utils.parallel import Workers
+from objadapt._core.trees.tree_growth import PANEL, Grower
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.boosting._binning import bin_features
 from objadapt.boosting._forest import Forest
@@ -24,7 +24,7 @@ class TreeLearner:
         self,
         X: Features,
         weight: FloatArray,
-        workers: Workers,
+        team: Team,
         *,
         alpha: float,
         max_depth: int | None,
@@ -35,16 +35,16 @@ class TreeLearner:
         self.max_depth = min(max_depth or len(weight), len(weight))
         # Weights count as repeats, but small ones, such as shares, must still fill a leaf.
         self.min_weight = min_samples_leaf * min(weight.mean(), 1) * (1 - 1e-9)
-        self.bins = bin_features(X, weight, self.min_weight, max_bins, workers)
+        self.bins = bin_features(X, weight, self.min_weight, max_bins, team)
         self.values_a_row = getattr(X, "nnz", X.size) / len(weight)
 
-    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+    def fit(self, residual: FloatArray, rng: np.random.Generator, team: Team) -> WeakFit:
         """Grow a tree on `residual`."""
         if len(residual) <= _MOST_OUTPUTS:
-            return self._weak_fit(*self._grow(residual, workers))
+            return self._weak_fit(*self._grow(residual, team))
         # Random projections have the same gains in expectation, and far smaller histograms.
         sketch = rng.standard_normal((_SKETCH, len(residual))) @ residual
-        nodes, _, order = self._grow(sketch, workers)
+        nodes, _, order = self._grow(sketch, team)
         leaves = _leaves_in_row_order(nodes)
         weight, starts = self.weight[order], nodes[leaves, -1]
         sums = np.add.reduceat(residual.take(order, axis=1) * weight, starts, axis=1)
@@ -52,16 +52,16 @@ class TreeLearner:
         values[leaves] = (sums / (np.add.reduceat(weight, starts) + self.alpha)).T
         return self._weak_fit(nodes, values, order)
 
-    def _grow(self, residual: FloatArray, workers: Workers) -> tuple[IndexArray, FloatArray, Any]:
+    def _grow(self, residual: FloatArray, team: Team) -> tuple[IndexArray, FloatArray, Any]:
         cost_a_row = self.values_a_row * (1 + len(residual) // 2)
-        parts = self._parts(max(workers.n_threads, int(cost_a_row * len(self.weight) / _SLICE)))
+        parts = self._parts(max(team.n_threads, int(cost_a_row * len(self.weight) / _SLICE)))
         each_part = range(len(parts) - 1)
         grower = Grower(
             self.bins, residual, self.weight, parts, self.max_depth, self.min_weight, self.alpha
         )
         while n_rows := grower.advance():
             if n_rows * cost_a_row >= _THREADS_FROM:
-                workers.map(grower.scan, each_part)
+                team.map(grower.scan, each_part)
             else:
                 for part in each_part:
                     grower.scan(part)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from objadapt._utils.parallel import Workers
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
 
 Features: TypeAlias = Any
@@ -18,7 +18,7 @@ Features: TypeAlias = Any
 class Hypothesis(Protocol):
     """A fitted function of the features. It never changes, so models can share it."""
 
-    def scores(self, X: Features, workers: Workers) -> FloatArray:
+    def scores(self, X: Features, team: Team) -> FloatArray:
         """Return its values on checked features."""
 
     def scaled(self, factors: FloatArray) -> Self:
@@ -51,7 +51,7 @@ class WeakFit(NamedTuple):
 class Learner(Protocol):
     """Prepared training features. `fit` changes nothing, so models and threads can share it."""
 
-    def fit(self, residual: FloatArray, rng: np.random.Generator, workers: Workers) -> WeakFit:
+    def fit(self, residual: FloatArray, rng: np.random.Generator, team: Team) -> WeakFit:
         """Fit `residual` by weighted least squares."""
 
 

@@ -9,7 +9,7 @@ from objadapt.cli._fit import add_training_options
 from objadapt.cli._options import check_output
 
 if TYPE_CHECKING:
-    from objadapt.datasets._table import Table
+    from objadapt.datasets.table import Table
 
 _DOCUMENTS, _WORDS, _TOPICS = 2000, 600, 20
 
@@ -41,7 +41,7 @@ def documents() -> Table:
     import numpy as np
     from scipy import sparse
 
-    from objadapt.datasets._table import Table
+    from objadapt.datasets.table import Table
 
     rng = np.random.default_rng(0)
     topics = rng.random((_DOCUMENTS, _TOPICS)) < 0.45 / np.arange(1, _TOPICS + 1) ** 0.7

@@ -5,9 +5,9 @@ import contextlib
 import numpy as np
 
 from objadapt._utils.validation import FloatArray
-from objadapt.datasets._model import TableModel
-from objadapt.datasets._table import Table
-from objadapt.metrics._table import MEASURES
+from objadapt.datasets.table import Table
+from objadapt.metrics.by_name import MEASURES
+from objadapt.tabular._model import TableModel
 
 _HIGHER_IS_BETTER = {"accuracy": True, "r2": True, "rmse": False} | {
     name: measure.greater_is_better for name, measure in MEASURES.items()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from objadapt.datasets._table import Table
+    from objadapt.datasets.table import Table
 
 TARGETS_HELP = (
     "NAME,NAME,... or FIRST:LAST, n (the first n columns), -n (the last n) or an XML file"
@@ -42,8 +42,8 @@ def at_least(low: int) -> Callable[[str], int]:
 
 def read_data(args: Namespace, *, multilabel: bool = False, **names: Collection[str]) -> Table:
     """Read the file that `add_data_options` describes."""
-    from objadapt.datasets._csv import CsvOptions
-    from objadapt.datasets._load import read_table
+    from objadapt.datasets.csv import CsvOptions
+    from objadapt.datasets.loading import read_table
 
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(args.delimiter, args.delimiter)
     header = None if args.header is None else args.header == "yes"
@@ -76,7 +76,7 @@ def _name_or_range(table: Table, word: str, option: str) -> range:
 
 def target_columns(table: Table, words: list[str] | None, taken: Collection[int]) -> list[int]:
     """Return the columns that ``--targets`` names, or else those that the file states."""
-    from objadapt.datasets._targets import find_targets
+    from objadapt.datasets.targets import find_targets
 
     word = words[0] if words and len(words) == 1 else ""
     is_count = bool(re.fullmatch(r"-?[0-9]{1,9}", word))

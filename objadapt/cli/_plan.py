@@ -10,13 +10,13 @@ from objadapt._utils.parallel import count_threads
 from objadapt._utils.validation import FloatArray, IndexArray, check_choice
 from objadapt.cli._options import named_columns, target_columns
 from objadapt.cli._output import counted, note
-from objadapt.datasets._encoding import Encoding, why_unusable
-from objadapt.datasets._load import dense, feature_columns
-from objadapt.datasets._model import TableModel, encode_tasks
-from objadapt.datasets._outputs import Kind, encode_targets
-from objadapt.datasets._table import Table
-from objadapt.datasets._words import is_id_name, shown
-from objadapt.metrics._table import MEASURES
+from objadapt.datasets.encoding import Encoding, why_unusable
+from objadapt.datasets.loading import dense, feature_columns
+from objadapt.datasets.table import Table
+from objadapt.datasets.words import is_id_name, shown
+from objadapt.metrics.by_name import MEASURES
+from objadapt.tabular._model import TableModel, encode_tasks
+from objadapt.tabular._outputs import Kind, encode_targets
 
 _WITHIN_A_ROW = ("ranking_loss", "coverage", "average_precision", "one_error", "instance_auc")
 _MIN_ROWS = 5

@@ -6,12 +6,12 @@ from typing import Any
 
 from objadapt.cli._options import named_columns, read_data, target_columns
 from objadapt.cli._output import counted, note
-from objadapt.datasets._encoding import Encoding
-from objadapt.datasets._load import feature_columns
-from objadapt.datasets._matching import require
-from objadapt.datasets._model import TableModel
-from objadapt.datasets._table import Table
+from objadapt.datasets.encoding import Encoding
+from objadapt.datasets.loading import feature_columns
+from objadapt.datasets.table import Table
 from objadapt.persistence import load
+from objadapt.tabular._matching import require
+from objadapt.tabular._model import TableModel
 
 
 def open_model(args: Namespace, *, needs_targets: bool = False) -> tuple[TableModel, Table]:

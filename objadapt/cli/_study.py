@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from objadapt.cli._output import note, print_json, print_table, printable, write_csv
 
 if TYPE_CHECKING:
-    from objadapt.adaptation._ledger import Arm, Duel
-    from objadapt.adaptation._tuner import Tuner
+    from objadapt.adaptation.study import Arm, Duel, Tuner
 
 _ANSWERS = ("a", "b", "tie", "skip")
 _REPLIES = {key: word for word in (*_ANSWERS, "undo", "quit") for key in (word, word[0])}

@@ -13,9 +13,9 @@ from objadapt.cli._measures import measure
 from objadapt.cli._output import counted, held_remarks, note, print_json
 from objadapt.cli._plan import Job, plan
 from objadapt.cli._report import Picture, print_report
-from objadapt.datasets._model import TableModel
-from objadapt.datasets._table import Table
-from objadapt.metrics._table import MEASURES
+from objadapt.datasets.table import Table
+from objadapt.metrics.by_name import MEASURES
+from objadapt.tabular._model import TableModel
 
 _FEW_ROWS = 1000  # below this, one validation set is too noisy to judge a duel
 _ROUGH_TEST_ROWS = 30

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objadapt._core.parsing import ArffRows, Kind
+from objadapt._core.text.parsing import ArffRows, Kind
 from objadapt.datasets import _limits
-from objadapt.datasets._table import Table, distinct_names
 from objadapt.datasets._text import line_at
-from objadapt.datasets._words import are_yes_no, category_key, is_missing, listed, shown, truth
+from objadapt.datasets.table import Table, distinct_names
+from objadapt.datasets.words import are_yes_no, category_key, is_missing, listed, shown, truth
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)

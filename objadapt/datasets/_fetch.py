@@ -7,7 +7,7 @@ from pathlib import Path
 from objadapt._utils.atomic import replacing
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import check_choice
-from objadapt.datasets._load import Dataset, load
+from objadapt.datasets.loading import Dataset, load
 
 _BASE_URL = (
     "https://raw.githubusercontent.com/tsoumakas/mulan/"

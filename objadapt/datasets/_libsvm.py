@@ -8,8 +8,8 @@ import numpy as np
 
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.datasets import _limits
-from objadapt.datasets._table import Table
-from objadapt.datasets._words import shown
+from objadapt.datasets.table import Table
+from objadapt.datasets.words import shown
 
 _SIZES = re.compile(rb"[ \t]*([0-9]{1,18}) +([0-9]{1,18}) +([0-9]{1,18})[ \t]*\n")
 _SPACED_LABELS = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,[ \t]*+[0-9]++(?![0-9.]*:))++,?")

@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 
+from objadapt._data.labels import as_codes
 from objadapt._utils.validation import FloatArray
 from objadapt.experiments.protocol import Split
-from objadapt.metrics._inputs import as_codes
-from objadapt.metrics._table import MEASURES
-from objadapt.multilabel._thresholds import fit_thresholds
+from objadapt.metrics.by_name import MEASURES
+from objadapt.multilabel import fit_thresholds
 
 # The values of C for rows as they are, and for rows of unit length.
 GRID = {False: (0.01, 0.1, 1.0), True: (0.1, 0.3, 1.0, 3.0, 10.0, 100.0)}

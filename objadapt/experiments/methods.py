@@ -9,7 +9,7 @@ from objadapt.adaptation import ObjectiveSearch, tune
 from objadapt.bandits import DL2M
 from objadapt.experiments.logistic import tuned_logistic
 from objadapt.experiments.protocol import TABLE_MEASURES, Split
-from objadapt.metrics._table import MEASURES
+from objadapt.metrics.by_name import MEASURES
 
 Values: TypeAlias = dict[str, float]
 N_DUELS = 20

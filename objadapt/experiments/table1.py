@@ -14,7 +14,7 @@ import numpy as np
 
 from objadapt.experiments.methods import Values
 from objadapt.experiments.runs import Job
-from objadapt.metrics._table import MEASURES
+from objadapt.metrics.by_name import MEASURES
 
 PAPER_METHODS = ("LIMO-inst", "LIMO-label", "LIMO", "ADAPT-hypo", "ADAPT-obj", "ADAPT-both")
 

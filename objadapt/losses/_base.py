@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._utils.validation import FloatArray, all_or_nothing, as_floats, check_sample_weight
+from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._utils.validation import FloatArray, all_or_nothing
 
 
 class Loss(ABC):

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import margin as kernel
+from objadapt._core.rankers import margin as kernel
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.losses._base import Loss

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from objadapt._core import losses as kernel
+from objadapt._core.shared import losses as kernel
+from objadapt._data.arrays import as_floats
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, as_floats, check_real
+from objadapt._utils.validation import FloatArray, check_real
 from objadapt.losses._base import PointwiseLoss, check_same_shape
 
 

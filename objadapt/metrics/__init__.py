@@ -1,7 +1,8 @@
-"""Compiled multi-label measures, and drop-in versions of three of scikit-learn's.
+"""Multi-label and numeric measures, and drop-in versions of three of scikit-learn's.
 
-The eleven measures leave out NaN targets, and each row or label on which they are undefined; if
-nothing is left they raise ValueError. They read a 1-D `Y` as one label.
+Our own leave out NaN targets, and each row or column on which they are undefined; if nothing is
+left they raise ValueError. They read a 1-D `Y` as one column, take labels as 0/1 or -1/1, and match
+the columns of two frames by name.
 """
 
 from objadapt.metrics._drop_ins import (
@@ -10,6 +11,7 @@ from objadapt.metrics._drop_ins import (
     label_ranking_loss,
 )
 from objadapt.metrics._labels import hamming_loss, instance_f1, macro_f1, micro_f1
+from objadapt.metrics._numbers import r2, rmse
 from objadapt.metrics._ranking import (
     average_precision,
     coverage,
@@ -34,5 +36,7 @@ __all__ = [
     "micro_auc",
     "micro_f1",
     "one_error",
+    "r2",
     "ranking_loss",
+    "rmse",
 ]

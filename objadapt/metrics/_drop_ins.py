@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import measures
-from objadapt._utils.validation import FloatArray, as_floats
-from objadapt.metrics._inputs import as_codes, as_scores, check_same_shape, refuse_scores
+from objadapt._core.measures import measures
+from objadapt._data.arrays import as_floats, check_same_shape
+from objadapt._data.labels import as_codes
+from objadapt._utils.validation import FloatArray
+from objadapt.metrics._inputs import as_scores, refuse_scores
 
 
 def label_ranking_loss(
@@ -83,7 +85,10 @@ def label_ranking_average_precision_score(
 
 
 def _by_row(measure: str, y_true: Any, y_score: Any) -> FloatArray:
-    codes, scores = as_codes("y_true", y_true, allow_nan=False), as_scores("y_score", y_score)
+    codes, scores = (
+        as_codes("y_true", y_true, allow_nan=False, allow_signs=False),
+        as_scores("y_score", y_score),
+    )
     if codes.shape[1] == 1 and np.ndim(y_true) == 1:
         raise ValueError("y_true is 1-D; give one column a label, or [y_true] for a single sample")
     check_same_shape("y_true", codes, "y_score", scores)

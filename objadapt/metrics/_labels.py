@@ -5,17 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import measures
+from objadapt._core.measures import measures
+from objadapt._data.arrays import check_same_shape
+from objadapt._data.labels import MISSING, Codes, as_codes
 from objadapt._utils.validation import FloatArray
-from objadapt.metrics._inputs import (
-    MISSING,
-    Codes,
-    as_codes,
-    check_same_shape,
-    mean_of_defined,
-    relative_weights,
-    undefined,
-)
+from objadapt.metrics._inputs import like, mean_of_defined, relative_weights, undefined
 
 _A_POSITIVE = "a true or a predicted positive"
 
@@ -124,7 +118,7 @@ def micro_f1(Y: ArrayLike, labels: ArrayLike, *, sample_weight: ArrayLike | None
 
 
 def _read(Y: Any, labels: Any, sample_weight: Any) -> tuple[Codes, Codes, FloatArray | None]:
-    codes, guess = as_codes("Y", Y), as_codes("labels", labels, allow_nan=False)
+    codes, guess = as_codes("Y", Y), as_codes("labels", like(Y, "labels", labels), allow_nan=False)
     check_same_shape("Y", codes, "labels", guess)
     return codes, guess, relative_weights(sample_weight, len(codes))
 

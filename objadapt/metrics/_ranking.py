@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core import measures
-from objadapt._utils.validation import FloatArray, check_finite
+from objadapt._core.measures import measures
+from objadapt._data.arrays import check_finite, check_same_shape
+from objadapt._data.labels import Codes, as_codes
+from objadapt._utils.validation import FloatArray
 from objadapt.metrics._inputs import (
-    Codes,
-    as_codes,
     as_scores,
-    check_same_shape,
+    like,
     mean_of_defined,
     refuse_scores,
     relative_weights,
@@ -208,7 +208,7 @@ def micro_auc(Y: ArrayLike, scores: ArrayLike, *, sample_weight: ArrayLike | Non
 
 
 def _read(Y: Any, scores: Any, sample_weight: Any) -> tuple[Codes, FloatArray, FloatArray | None]:
-    codes, matrix = as_codes("Y", Y), as_scores("scores", scores)
+    codes, matrix = as_codes("Y", Y), as_scores("scores", like(Y, "scores", scores))
     check_same_shape("Y", codes, "scores", matrix)
     return codes, matrix, relative_weights(sample_weight, len(codes))
 

@@ -4,17 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from objadapt._utils.validation import FloatArray, as_floats, check_choice, check_sample_weight
-from objadapt.metrics._inputs import MISSING, as_codes, check_same_shape
-from objadapt.multilabel._data import TrainingData, is_observed, read_features, read_targets
+from objadapt._data.arrays import as_floats
+from objadapt._data.containers import in_order
+from objadapt._data.features import read_features_for
+from objadapt._utils.validation import FloatArray, check_choice
+from objadapt.metrics.scoring import class_accuracy, label_accuracy
+from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._thresholds import LABEL_MEASURES, Thresholds
 
 
@@ -29,6 +30,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
     classes_: NDArray[Any]
     multilabel_: bool
     thresholds_: Thresholds | None
+    _target_names: list[str] | None = None  # set only by a frame of labels
 
     @abstractmethod
     def _scores(self, X: Any) -> FloatArray:
@@ -92,22 +94,12 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             The weight of each row.
         """
         guess = self.predict(X)
-        truth = as_codes("y", y) if self.multilabel_ else read_targets(y)
-        if not self.multilabel_ and truth.shape[1:] == (1,):
-            truth = np.where(truth == MISSING, np.nan, truth).ravel()
-        check_same_shape("y", truth, "the prediction", guess)
-        weights = check_sample_weight(sample_weight, len(truth))
-        weights = np.ones(len(truth)) if weights is None else weights
-        seen = truth.min(axis=1) < MISSING if self.multilabel_ else is_observed(truth)
-        if not weights[seen].any():
-            raise ValueError("y is NaN in every row that has weight; give some observed targets")
         if self.multilabel_:
-            right = ((truth == guess) | (truth == MISSING)).all(axis=1)
-            return float(np.average(right[seen], weights=weights[seen]))
-        return float(accuracy_score(truth[seen].tolist(), guess[seen], sample_weight=weights[seen]))
+            return label_accuracy(in_order("y", y, self._target_names), guess, sample_weight)
+        return class_accuracy(y, guess, sample_weight)
 
     def _read_and_score(self, X: Any) -> FloatArray:
-        return self._scores(read_features(self, X, reset=False))
+        return self._scores(read_features_for(self, X, reset=False))
 
     def _checked_weights(self, terms: tuple[str, ...]) -> FloatArray:
         """Return `weights` as an array, one for each of `terms`; check `threshold` too."""
@@ -132,7 +124,8 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
 
     def _finish(self, data: TrainingData, thresholds: Thresholds | None) -> Self:
         """Set the attributes that every fitted ranker has."""
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "_target_names"):
+            self.__dict__.pop(name, None)
         self.__dict__.update(data.attributes, thresholds_=thresholds)
         return self
 

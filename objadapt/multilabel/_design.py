@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from objadapt._core import stripes
-from objadapt._core.margin import LANES
+from objadapt._core.rankers import stripes
+from objadapt._core.rankers.margin import LANES
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
-from objadapt.multilabel._team import Team
 
 Array = NDArray[Any]  # float32 or float64
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objadapt._core.stripes import combine
+from objadapt._core.rankers.stripes import combine
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
 from objadapt.multilabel._design import Array
 from objadapt.multilabel._objective import MarginLoss
-from objadapt.multilabel._team import Team
 
 _FIRST_STEP = 1 / 3  # the gradient leans on the positives, which bend more than a label's mean
 _ARMIJO = 1e-4

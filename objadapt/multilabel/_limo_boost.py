@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._printed import Round, printed_rounds
+from objadapt.boosting import Round, printed_rounds
 from objadapt.multilabel._limo_problem import LimoProblem
 
 # The paper gives neither. bench/quality/limo_boost.py chose them, on validation rows.

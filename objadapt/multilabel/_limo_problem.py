@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from objadapt._core.limo import Descent, Pairs, Rows
+from objadapt._core.rankers.limo import Descent, Pairs, Rows
 from objadapt._utils.validation import FloatArray, draw_seed, is_sparse
 from objadapt.multilabel._data import TrainingData
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from objadapt._core.margin import LANES, Targets
+from objadapt._core.rankers.margin import LANES, Targets
+from objadapt._data.splits import random_folds
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
@@ -19,7 +21,6 @@ from objadapt.multilabel._lbfgs import Lbfgs, Solution, count_vectors
 from objadapt.multilabel._objective import MarginLoss
 from objadapt.multilabel._preconditioner import Spectrum
 from objadapt.multilabel._scorer import Scorer
-from objadapt.multilabel._team import Team
 
 _FOLDS = 5
 _SCALES = 1e-50, 1e50  # of the largest weight, so that squared gradients stay within float64
@@ -79,8 +80,8 @@ class MarginProblem:
     @cached_property
     def folds(self) -> list[IndexArray]:
         """Random folds, the same for every fit. Very few rows form a single one."""
-        rows = np.random.default_rng(self._fold_seed).permutation(self.n_rows)
-        return np.array_split(rows, _FOLDS if self.n_rows >= 2 * _FOLDS else 1)
+        count = _FOLDS if self.n_rows >= 2 * _FOLDS else 1
+        return random_folds(self.n_rows, count, np.random.default_rng(self._fold_seed))
 
     @contextmanager
     def workspace(self, weights: FloatArray, team: Team) -> Iterator[Workspace]:

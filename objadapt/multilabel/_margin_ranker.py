@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from objadapt._core.margin import Targets
-from objadapt._utils.parallel import count_threads
+from objadapt._core.rankers.margin import Targets
+from objadapt._data.features import read_features_for
+from objadapt._utils.parallel import Team, count_threads
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
@@ -25,12 +26,11 @@ from objadapt._utils.validation import (
 )
 from objadapt.domains import Box, Domain
 from objadapt.multilabel._base import BaseRanker
-from objadapt.multilabel._data import read_features, read_training_data
+from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._design import Array
 from objadapt.multilabel._lbfgs import Solution
 from objadapt.multilabel._margin_problem import MarginProblem
 from objadapt.multilabel._scorer import PreparedRows
-from objadapt.multilabel._team import Team
 from objadapt.multilabel._thresholds import Thresholds, fit_thresholds
 
 _RANGES = {
@@ -231,7 +231,7 @@ class MarginRanker(BaseRanker):
             return X
         if isinstance(earlier, PreparedRows) and earlier.features is self._scorer.features:
             return earlier
-        return PreparedRows(self._scorer.features, read_features(self, X, reset=False))
+        return PreparedRows(self._scorer.features, read_features_for(self, X, reset=False))
 
     def _read_and_score(self, X: Any) -> FloatArray:
         if isinstance(X, PreparedRows):

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from objadapt._core import margin
+from objadapt._core.rankers import margin
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
 from objadapt.multilabel._design import Array, Design
 from objadapt.multilabel._preconditioner import Preconditioner, Spectrum
-from objadapt.multilabel._team import Team
 
 _ENTRY_COST = 30  # of a pass over the terms, in multiply-adds a score
 

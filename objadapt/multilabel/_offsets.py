@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from objadapt._data.labels import Codes
 from objadapt._utils.validation import FloatArray
-from objadapt.metrics._inputs import Codes
 
 _RIDGE = 1e-6  # keeps the optimum finite if the classes are separable
 

@@ -11,11 +11,11 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from objadapt._core import stripes
-from objadapt._core.margin import LANES
+from objadapt._core.rankers import stripes
+from objadapt._core.rankers.margin import LANES
+from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
 from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
-from objadapt.multilabel._team import Team
 
 _POWER_STEPS = 2
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from objadapt._core.margin import LANES
+from objadapt._core.rankers.margin import LANES
+from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, is_sparse
 from objadapt.multilabel._design import Design, to_stripes
 from objadapt.multilabel._features import Features
 from objadapt.multilabel._landmarks import Landmarks
-from objadapt.multilabel._team import Team
 
 
 class PreparedRows:

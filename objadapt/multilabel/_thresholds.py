@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
-from objadapt._core import cuts
+from objadapt._core.measures import cuts
+from objadapt._data.labels import MISSING, Codes
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, check_choice
-from objadapt.metrics._inputs import MISSING, Codes
 
 LABEL_MEASURES = ("micro_f1", "macro_f1", "instance_f1", "hamming_loss")
 

@@ -13,16 +13,10 @@ from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from objadapt._utils.masked import MaskedProducts
+from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.masked import MaskedProducts
 from objadapt._utils.parallel import count_threads
-from objadapt._utils.validation import (
-    FloatArray,
-    IndexArray,
-    as_floats,
-    check_choice,
-    check_real,
-    check_sample_weight,
-)
+from objadapt._utils.validation import FloatArray, IndexArray, check_choice, check_real
 from objadapt.domains import Box
 from objadapt.multitask import _ids
 from objadapt.multitask._couplings import Mixture, as_coupling

@@ -9,8 +9,9 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from objadapt._data.arrays import as_floats, check_sample_weight
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, all_or_nothing, as_floats, check_sample_weight
+from objadapt._utils.validation import FloatArray, all_or_nothing
 from objadapt.losses import Logistic, PointwiseLoss
 from objadapt.multitask import _ids
 from objadapt.multitask._inputs import column_ids, computed, no_observations, read_targets

@@ -9,14 +9,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from objadapt._data.arrays import check_sample_weight
 from objadapt._utils.state import storable
-from objadapt._utils.validation import (
-    FloatArray,
-    all_or_nothing,
-    check_count,
-    check_real,
-    check_sample_weight,
-)
+from objadapt._utils.validation import FloatArray, all_or_nothing, check_count, check_real
 from objadapt.domains import Box
 from objadapt.multitask import _ids
 from objadapt.multitask._base import cosines, has_mixture, mixture_domain

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.base import BaseEstimator
 
+from objadapt._data.arrays import as_csr, as_floats
 from objadapt._utils.state import storable
-from objadapt._utils.validation import as_csr, as_floats, check_count, check_real, is_sparse
+from objadapt._utils.validation import check_count, check_real, is_sparse
 from objadapt.multitask import _ids
 from objadapt.multitask._ids import Ids
 from objadapt.multitask._penalties import Blocks, Matrix, Penalty, Unknown, weighted_sum

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from objadapt._data.arrays import as_floats
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, all_or_nothing, as_floats, check_count
+from objadapt._utils.validation import FloatArray, all_or_nothing, check_count
 from objadapt.multitask._base import MultiTaskRegression
 from objadapt.multitask._couplings import Coupling, Isotropic, Mixture, as_coupling
 from objadapt.multitask._data import Complete, Data

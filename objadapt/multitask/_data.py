@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from objadapt._utils.masked import MaskedProducts
+from objadapt._data.masked import MaskedProducts
 from objadapt._utils.validation import FloatArray, IndexArray
 
 

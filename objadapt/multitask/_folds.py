@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import model_selection
 
-from objadapt._core import grams
+from objadapt._core.tasks import grams
 from objadapt._utils.validation import IndexArray
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Data, Entries

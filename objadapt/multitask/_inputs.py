@@ -8,15 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from objadapt._data.arrays import as_csr, as_floats, check_finite, check_sample_weight
 from objadapt._utils.state import storable
-from objadapt._utils.validation import (
-    FloatArray,
-    as_csr,
-    as_floats,
-    check_finite,
-    check_sample_weight,
-    is_sparse,
-)
+from objadapt._utils.validation import FloatArray, is_sparse
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Complete, Data, Entries
 from objadapt.multitask._ids import Ids

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from objadapt._core import grams
+from objadapt._core.tasks import grams
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.multitask._data import Complete, Data, Entries, Solution, divide, shift_features

@@ -10,7 +10,7 @@ from scipy import special
 from objadapt._utils.state import storable
 from objadapt._utils.validation import all_or_nothing, check_choice, check_count, check_real
 from objadapt.losses import Absolute, Logistic, PointwiseLoss, Quantile, Squared
-from objadapt.losses._names import as_loss
+from objadapt.losses.by_name import as_loss
 from objadapt.multitask._base import MultiTaskModel, MultiTaskRegression
 from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._inputs import Observed

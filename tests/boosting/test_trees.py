@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 from objadapt import AdaptBoost, ResidualFitter
-from objadapt._core import binning
-from objadapt._utils.parallel import Workers
+from objadapt._core.trees import binning
+from objadapt._utils.parallel import Team
 from objadapt.boosting import _binning, _trees
 
 
@@ -144,7 +144,7 @@ def forest():
 def test_a_forest_equals_a_walk_down_its_trees(forest):
     X = messy(np.random.default_rng(0), 150, 4)
     X[64:] = np.nan_to_num(X[64:])
-    assert_allclose(forest.scores(X, Workers(None)).T, reference.predict(forest, X))
+    assert_allclose(forest.scores(X, Team(None)).T, reference.predict(forest, X))
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_a_damaged_forest_is_refused(forest, name, value):
     array = getattr(forest, name).copy()
     array[0] = value
     with pytest.raises(ValueError, match="damaged"):
-        replace(forest, **{name: array}).scores(np.zeros((2, 4)), Workers(None))
+        replace(forest, **{name: array}).scores(np.zeros((2, 4)), Team(None))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from sklearn.metrics import r2_score
 
 import objadapt as oa
 from objadapt.cli import main
-from objadapt.metrics._table import MEASURES
+from objadapt.metrics.by_name import MEASURES
 
 pd = pytest.importorskip("pandas")
 

@@ -16,9 +16,9 @@ from scipy import sparse
 
 import objadapt as oa
 from objadapt.datasets import _limits
-from objadapt.datasets._csv import CsvOptions
-from objadapt.datasets._load import as_dataset, parse_table
-from objadapt.datasets._targets import read_label_names
+from objadapt.datasets.csv._reader import CsvOptions
+from objadapt.datasets.loading import as_dataset, parse_table
+from objadapt.datasets.targets import read_label_names
 
 TESTS = Path(__file__).parents[1]
 PREFIX = struct.Struct("<12sIQQ")

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from reference import losses as reference
 from sklearn.base import clone
 
-from objadapt._core import losses as kernel
+from objadapt._core.shared import losses as kernel
 from objadapt.losses import Absolute, Huber, Logistic, PointwiseLoss, Quantile, Squared
-from objadapt.losses._names import as_loss
+from objadapt.losses.by_name import as_loss
 
 
 class LogCosh(PointwiseLoss):

@@ -11,10 +11,11 @@ from scipy import sparse
 from sklearn import metrics as peer
 
 from objadapt import metrics
-from objadapt._core import measures as kernel
-from objadapt.metrics._table import MEASURES
+from objadapt._core.measures import measures as kernel
+from objadapt.metrics.by_name import MEASURES
 
 DROP_INS = ["label_ranking_loss", "coverage_error", "label_ranking_average_precision_score"]
+OF_LABELS = [name for name in metrics.__all__ if name not in ("r2", "rmse")]
 BIGGEST = np.finfo(float).max
 SCORES = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -171,7 +172,7 @@ def test_every_container_gives_the_same_value(name):
     assert function(Y.astype(bool), S) == function(Y.astype("u8"), S) == expected
 
 
-@pytest.mark.parametrize("name", metrics.__all__)
+@pytest.mark.parametrize("name", OF_LABELS)
 @pytest.mark.parametrize("bad", [2, -1, 0.5, np.inf, 256])
 @pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, sparse.csr_array])
 def test_other_labels_raise(name, bad, wrap):
@@ -182,7 +183,7 @@ def test_other_labels_raise(name, bad, wrap):
         getattr(metrics, name)(wrap(Y), answer(name, S))
 
 
-@pytest.mark.parametrize("name", metrics.__all__)
+@pytest.mark.parametrize("name", OF_LABELS)
 def test_bad_answers_shapes_and_weights_raise(name):
     Y, S, _ = problem()
     function, S = getattr(metrics, name), answer(name, S)

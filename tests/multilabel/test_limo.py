@@ -214,7 +214,7 @@ def broken(X):
         ({}, lambda X, Y: (broken(X), Y), "X is a malformed"),
         ({}, lambda X, Y: (X, broken(Y)), "y is a malformed"),
         ({}, lambda X, Y: (X[:, :3], Y[1:]), "y has 199 rows"),
-        ({}, lambda X, Y: (X[:, :3], 2 * Y - 1), "y holds -1"),
+        ({}, lambda X, Y: (X[:, :3], Y - 1), "y holds -1"),
         ({}, lambda X, Y: (X, Y * np.nan), "y is NaN in every row"),
         ({}, lambda X, Y: (X[:2], [[0, 1], [2]]), "MultiLabelBinarizer"),
         ({}, lambda X, Y: (X, np.ones(200)), "only one class"),

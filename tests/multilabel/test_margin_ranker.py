@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import objadapt as oa
 from objadapt import metrics
+from objadapt._utils import parallel as _team
 from objadapt.experiments.protocol import load_set, split_rows
-from objadapt.multilabel import _team
 from objadapt.multilabel._thresholds import fit_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from objadapt import metrics
-from objadapt._core.cuts import curve
-from objadapt.metrics._inputs import as_codes
+from objadapt._core.measures.cuts import curve
+from objadapt._data.labels import as_codes
 from objadapt.multilabel._offsets import fit_offsets
 from objadapt.multilabel._thresholds import LABEL_MEASURES, fit_thresholds
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 import objadapt as oa
-from objadapt.datasets._model import TableModel
+from objadapt.tabular._model import TableModel
 
 SAVED = Path(__file__).parent / "saved"
 

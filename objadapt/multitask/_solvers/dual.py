@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from objadapt._core import grams
+from objadapt._core.tasks import grams
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.multitask._data import Entries, Solution, divide
 from objadapt.multitask._penalties import Blocks, Matrix, Penalty

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from objadapt._core import grams
+from objadapt._core.tasks import grams
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Solution
 from objadapt.multitask._moments import Moments, times

@@ -1,0 +1,1 @@
+"""The samplers' steps, the domains' geometry, and the online updates behind them."""

@@ -1,0 +1,1 @@
+"""The multi-label measures, and the cuts that thresholds are chosen from."""

@@ -1,0 +1,1 @@
+"""The multi-label rankers' objectives and products."""

@@ -1,0 +1,1 @@
+"""The multi-task models' Gram matrices and masked products."""

@@ -1,0 +1,1 @@
+"""Boosting: bins, trees, line searches and the linear learner's descent."""

@@ -1,0 +1,245 @@
+"""The search's `prefer`: a mark for each arm's models, and the comparison of two marks."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objadapt._data.arrays import as_floats, check_finite
+from objadapt._utils.validation import FloatArray, check_choice, is_sparse
+from objadapt.adaptation.search._pipelines import Exam, respond
+from objadapt.adaptation.search._plan import Plan
+from objadapt.adaptation.search._rows import Rows, missing
+from objadapt.metrics.by_name import MEASURES, Measure
+
+
+def _squared_errors(y: Any, scores: Any, sample_weight: Any) -> tuple[FloatArray, ...]:
+    """Return the targets, squared errors and weights, all 0 where the target is missing."""
+    y = as_floats("y", y, allow_nan=True).reshape(len(y), -1)
+    scores = as_floats("the predictions", scores).reshape(len(y), -1)
+    if scores.shape != y.shape:
+        raise ValueError(
+            f"prefer compares {y.shape[1]} targets a row with {scores.shape[1]} scores; "
+            "'r2' and 'rmse' are for regressors"
+        )
+    seen = ~np.isnan(y)
+    weights = seen * (1.0 if sample_weight is None else sample_weight[:, None])
+    return np.where(seen, y, 0), np.where(seen, y - scores, 0) ** 2, weights
+
+
+def _rmse(y: Any, scores: Any, *, sample_weight: Any = None) -> float:
+    _, errors, weights = _squared_errors(y, scores, sample_weight)
+    return math.sqrt(np.average(errors, weights=weights))
+
+
+def _r2(y: Any, scores: Any, *, sample_weight: Any = None) -> float:
+    """Return the mean R² of the outputs that vary."""
+    y, errors, weights = _squared_errors(y, scores, sample_weight)
+    counted = weights > 0
+    varies = y.min(0, where=counted, initial=np.inf) < y.max(0, where=counted, initial=-np.inf)
+    if not varies.any():
+        raise ValueError(
+            f"prefer='r2' needs targets that vary, and those of the {len(y)} validation rows "
+            "do not; use 'rmse', or more rows"
+        )
+    y, errors, weights = y[:, varies], errors[:, varies], weights[:, varies]
+    spread = (weights * (y - np.average(y, 0, weights)) ** 2).sum(0)
+    return float(np.mean(1 - (weights * errors).sum(0) / spread))
+
+
+_MEASURES = MEASURES | {"r2": Measure(_r2, True, False), "rmse": Measure(_rmse, False, False)}
+
+
+class Judge:
+    """Judges by a function ``f(y_val, scores_a, scores_b)``. An arm's mark is its scores."""
+
+    method: str | None = "decision_function"  # what the models are asked for, if that is known
+
+    def __init__(self, prefer: Any, plan: Plan) -> None:
+        self._prefer, self._order = prefer, plan.order
+        self._exams = [Exam(part) for part in plan.validation]
+        self._targets = self._join([part.targets() for part in plan.validation])
+
+    def mark(self, models: Sequence[Any]) -> Any:
+        """Return what there is to know about an arm, given its model for each fold."""
+        return self._join([self._output(*each) for each in zip(models, self._exams, strict=True)])
+
+    def compare(self, a: Any, b: Any) -> Any:
+        """Answer a duel between two marks."""
+        return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
+
+    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
+        method = self.method if self.method and hasattr(model, self.method) else "predict"
+        output = exam.output(model, method)
+        output = output.toarray() if is_sparse(output) else np.asarray(output)
+        if output.dtype.kind == "f":
+            check_finite(f"the result of {method}", output)
+        return output
+
+    def _join(self, pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[self._order]
+
+
+class MeasureJudge(Judge):
+    """Judges by a measure's name. An arm's mark is the measure of its out-of-fold scores."""
+
+    def __init__(self, prefer: str, plan: Plan) -> None:
+        super().__init__(prefer, plan)
+        self._classes = _classes(prefer, plan.labels, self._targets)
+        self._measure = _MEASURES[prefer]
+        self.method = "predict" if self._measure.needs_labels else "decision_function"
+        weights = [part.sample_weight for part in plan.validation if part.sample_weight is not None]
+        self._weights = self._join(weights) if weights else None
+        if self._classes is not None:
+            self._targets = self._targets.reshape(-1, 1) == self._classes
+        elif prefer in MEASURES and ((self._targets == 0) | (self._targets == 1)).all():
+            self._targets = self._targets.astype(bool)  # the kernels read that without a copy
+        try:  # before any training
+            self._measure.function(self._targets, self._targets == 1, sample_weight=self._weights)
+        except ValueError as error:
+            raise ValueError(f"prefer={prefer!r} fails on the validation rows: {error}") from None
+
+    def mark(self, models: Sequence[Any]) -> float:
+        """Return the measure."""
+        scores = super().mark(models)
+        return self._measure.function(self._targets, scores, sample_weight=self._weights)
+
+    def compare(self, a: float, b: float) -> bool | None:
+        """Prefer the better measure."""
+        return None if a == b else (a > b) == self._measure.greater_is_better
+
+    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
+        """Return the output, with one column a class if y holds class labels."""
+        output = super()._output(model, exam)
+        if self._classes is None:
+            return self._labels(output, (0, 1)) if self.method == "predict" else output
+        known = getattr(model, "classes_", None)
+        is_scores = self.method != "predict" and hasattr(model, "decision_function")
+        if self.method == "predict" or (known is not None and not is_scores):
+            return self._labels(output, self._classes).reshape(-1, 1) == self._classes
+        known = self._classes if known is None else np.asarray(known)
+        output = output.reshape(len(output), -1)
+        output = np.hstack([-output, output]) if output.shape[1] == 1 else output
+        if output.shape[1] != len(known):
+            raise ValueError(
+                f"prefer={self._prefer!r} needs a score for each of the {len(known)} classes in y; "
+                "for a regression, use 'r2' or 'rmse'"
+            )
+        columns = np.full((len(output), len(self._classes)), output.min() - 1.0)
+        columns[:, np.searchsorted(self._classes, known)] = output  # a fold may lack a class
+        return columns
+
+    def _labels(self, output: NDArray[Any], classes: Any) -> NDArray[Any]:
+        if not np.isin(output, classes).all():
+            raise ValueError(
+                f"prefer={self._prefer!r} judges classes, but predict gives other values; "
+                "use a measure of scores, such as 'macro_auc' or 'rmse'"
+            )
+        return output
+
+
+class ScorerJudge(Judge):
+    """Judges by a scikit-learn scorer. An arm's mark is its mean score over the folds."""
+
+    method = None
+
+    def __init__(self, prefer: Any, plan: Plan) -> None:
+        self._prefer = prefer
+        self._parts = [_complete_rows(part) for part in plan.validation]
+
+    def mark(self, models: Sequence[Any]) -> float:
+        """Return the score."""
+        score = np.mean([self._score(*each) for each in zip(models, self._parts, strict=True)])
+        if np.isnan(score):
+            raise ValueError("prefer gave the score NaN; use another scorer, or more rows")
+        return float(score)
+
+    def compare(self, a: float, b: float) -> bool | None:
+        """Prefer the larger score."""
+        return None if a == b else a > b
+
+    def _score(self, model: Any, part: Rows) -> Any:
+        model = model if part.task is None else _WithTask(model, part.task)
+        y = part.y.toarray() if is_sparse(part.y) else part.y
+        if part.sample_weight is None:
+            return self._prefer(model, part.X, y)
+        try:
+            return self._prefer(model, part.X, y, sample_weight=part.sample_weight)
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+        return self._prefer(model, part.X, y)  # a measure that cannot be weighted
+
+
+class _WithTask:
+    """A fitted model that knows the tasks of the rows that a scorer will give it."""
+
+    def __init__(self, model: Any, task: Any) -> None:
+        self._model, self._task = model, task
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._model, name)
+        if name not in ("predict", "predict_proba", "decision_function", "score"):
+            return member
+
+        def bound(*args: Any, **params: Any) -> Any:
+            return respond(self._model, name, *args, task=self._task, **params)
+
+        bound.__name__ = name
+        return bound
+
+
+def _classes(prefer: str, labels: NDArray[Any] | None, targets: NDArray[Any]) -> Any:
+    """Return the classes, if a multi-label measure is to judge a y of class labels."""
+    if labels is None or prefer not in MEASURES:
+        return None
+    classes = np.unique(labels)
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        raise ValueError(
+            f"prefer={prefer!r} judges labels, but y is continuous; use 'r2', 'rmse' or a scorer"
+        )
+    is_one_label = targets.ndim == 2 and set(classes.tolist()) <= {0, 1}
+    return None if is_one_label else classes
+
+
+def _complete_rows(part: Rows) -> Rows:
+    """Return the rows without a missing target, since scikit-learn's scorers refuse NaN."""
+    complete = ~missing(part.targets()).any(1)
+    if not complete.any():
+        raise ValueError(
+            "a scorer judges only rows whose targets are all known, and there is none; "
+            "give prefer as a measure's name or a function"
+        )
+    return part if complete.all() else part.take(np.flatnonzero(complete))
+
+
+def kind_of_judge(prefer: Any) -> type[Judge]:
+    """Check `prefer`, and return the class that judges by it."""
+    if isinstance(prefer, str):
+        try:
+            check_choice("prefer", prefer, _MEASURES)
+        except ValueError as error:
+            raise ValueError(f"{error}. For scikit-learn's names, pass get_scorer(name)") from None
+        return MeasureJudge
+    # scikit-learn has no public base class of scorers.
+    if any(base.__module__.startswith("sklearn.metrics") for base in type(prefer).__mro__):
+        return ScorerJudge
+    if not callable(prefer) or not _takes_three(prefer):
+        raise TypeError(
+            "prefer must be a measure's name, a scorer, or a function f(y_val, scores_a, scores_b)"
+            f"; got {prefer!r}. Wrap a function f(y_true, y_pred) in sklearn.metrics.make_scorer"
+        )
+    return Judge
+
+
+def _takes_three(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None, None)
+    except TypeError:
+        return False
+    except ValueError:  # compiled, without a signature
+        pass
+    return True

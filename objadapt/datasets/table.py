@@ -1,0 +1,135 @@
+"""A file's raw columns, which is what every reader returns."""
+
+import difflib
+import functools
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.datasets.words import fold, listed, shown
+
+UNNAMED = "Unnamed: "  # and the position, as pandas calls a column without a name
+
+
+@dataclass
+class Table:
+    """Columns of numbers or of text, before any is chosen as a feature or a target."""
+
+    source: str
+    names: list[str]
+    values: Any
+    """A float array or a CSR array. A text column holds positions in its `levels`."""
+    levels: dict[int, Sequence[str]] = field(default_factory=dict)
+    declared: bool = False
+    """Whether the file declares its categories, which then count as they stand and in order."""
+    named: bool = True
+    open_ended: bool = False
+    """Whether a column that the file does not mention is zero, as in LIBSVM."""
+    unusable: dict[int, str] = field(default_factory=dict)
+    """Columns that make no features, each with the reason."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """Columns that cannot be read as numbers, each with the error to raise if it is used."""
+    targets: int | None = None
+    """The targets that the file states: the first n columns, or the last -n."""
+    sample_weight: FloatArray | None = None
+    lines: IndexArray | None = None
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    def place(self, row: int) -> str:
+        """Name a row for a message."""
+        where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}, {where}"
+
+    def take(self, rows: IndexArray) -> Self:
+        """Return a table of some of the rows."""
+        return replace(
+            self,
+            values=self.values[rows],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def column(self, j: int) -> FloatArray:
+        """Return one column as a dense vector."""
+        if isinstance(self.values, np.ndarray):
+            return self.values[:, j]
+        vector = np.zeros(len(self))
+        span = slice(*self._by_column.indptr[j : j + 2])
+        vector[self._by_column.indices[span]] = self._by_column.data[span]
+        return vector
+
+    def texts(self, j: int) -> list[str]:
+        """Return one column as text, with "" where it is blank."""
+        spell = (lambda code: self.levels[j][int(code)]) if j in self.levels else number_text
+        return [spell(value) if value == value else "" for value in self.column(j).tolist()]
+
+    def find(self, name: str) -> int | None:
+        """Return the column called `name`, in any letter case if none is called just that."""
+        found = self._exact.get(name)
+        return self._folded.get(fold(name)) if found is None else found
+
+    def index(self, name: str, argument: str) -> int:
+        """Return the column that `argument` names, or raise."""
+        found = self.find(name)
+        if found is not None:
+            return found
+        close = difflib.get_close_matches(name[:100], self.names[:10_000], 1)
+        hint = f"did you mean {shown(close[0])}?" if close else f"it has {listed(self.names)}"
+        raise ValueError(f"{argument}: {self.source} has no column {shown(name)}; {hint}")
+
+    @functools.cached_property
+    def _by_column(self) -> Any:
+        return self.values.tocsc()
+
+    @functools.cached_property
+    def _exact(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @functools.cached_property
+    def _folded(self) -> dict[str, int | None]:
+        folded: dict[str, int | None] = {}
+        for j, key in enumerate(map(fold, self.names)):
+            folded[key] = None if key in folded else j
+        return folded
+
+
+def number_text(value: float) -> str:
+    """Return the shortest text of a number, without ".0"."""
+    return repr(value).removesuffix(".0")
+
+
+def distinct_names(source: str, names: list[str]) -> list[str]:
+    """Return `names` with repeats numbered as pandas does it: a, a.1, a.2."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    uses: Counter[str] = Counter()
+    result = []
+    for name in names:
+        new = name
+        while uses[name] and new in taken:
+            new = f"{name}.{uses[name]}"
+            uses[name] += new in taken
+        uses[name] += 1
+        taken.add(new)
+        result.append(new)
+    renamed = [new for new, name in zip(result, names, strict=True) if new != name]
+    warn(f"{source} repeats column names; the repeats are read as {listed(renamed)}")
+    return result
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside objadapt."""
+    package, frame, level = str(Path(__file__).parents[1]), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
