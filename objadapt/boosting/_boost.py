@@ -14,7 +14,7 @@ from objadapt.boosting._algorithm2 import Round, printed_rounds
 from objadapt.boosting._ensemble import Ensemble, is_linear
 from objadapt.boosting._line_search_rounds import searched_rounds
 from objadapt.boosting._mixing import best_mix, lean_to_weights
-from objadapt.boosting._objective import Objective
+from objadapt.boosting._objective import WeightedLoss
 from objadapt.boosting._training_set import Rows, TrainingSet
 from objadapt.boosting._weak import WeakFit
 from objadapt.losses import Loss
@@ -24,7 +24,7 @@ _INHERITED_STAGES = 3
 _PARENT_SHARE = 0.5
 
 
-class Outcome(NamedTuple):
+class Boosted(NamedTuple):
     """The fitted function, and the objective before the first round and after each."""
 
     ensemble: Ensemble
@@ -47,7 +47,7 @@ class Run:
     rng: np.random.Generator
     team: Team
 
-    def boost(self, parent: Ensemble | None, n_rounds: int, verbose: bool) -> Outcome:
+    def boost(self, parent: Ensemble | None, n_rounds: int, verbose: bool) -> Boosted:
         """Start from the elements and `parent`, which is built on the same ones, and boost."""
         rows, objective = self.data.rows, self._objective(self.data.rows)
         if self.step is None:
@@ -70,18 +70,18 @@ class Run:
                 if held_out and held_out.rounds_since_best(new) >= self.patience:
                     break
         if not held_out:
-            return Outcome(_with_rounds(start, taken), np.array(curve), None)
+            return Boosted(_with_rounds(start, taken), np.array(curve), None)
         best = int(np.argmin(held_out.curve))
         curves = (np.array(curve[: best + 1]), np.array(held_out.curve[: best + 1]))
-        return Outcome(_with_rounds(start, taken[:best]), *curves)
+        return Boosted(_with_rounds(start, taken[:best]), *curves)
 
-    def _objective(self, rows: Rows) -> Objective:
-        return Objective(self.losses, self.weights, rows.y, rows.weight, self.flat)
+    def _objective(self, rows: Rows) -> WeightedLoss:
+        return WeightedLoss(self.losses, self.weights, rows.y, rows.weight, self.flat)
 
     def _fit(self, residual: FloatArray) -> WeakFit:
         return self.data.learner.fit(residual, self.rng, self.team)
 
-    def _mix(self, objective: Objective, parent: Ensemble | None) -> tuple[Ensemble, FloatArray]:
+    def _mix(self, objective: WeightedLoss, parent: Ensemble | None) -> tuple[Ensemble, FloatArray]:
         """Solve Eq. 8 for α alone, with the parent as one more element. Return F and its scores."""
         rows, k = self.data.rows, len(self.elements)
         models, free = rows.elements, all(map(is_linear, self.elements))
@@ -98,7 +98,7 @@ class Run:
         F = np.tensordot(alpha, models, 1) + constant
         return start if parent is None else start.plus(float(alpha[k]), parent), F
 
-    def _printed(self, objective: Objective, step: float) -> Iterator[Round]:
+    def _printed(self, objective: WeightedLoss, step: float) -> Iterator[Round]:
         rows = self.data.rows
         return printed_rounds(
             objective.residual,

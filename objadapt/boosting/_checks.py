@@ -8,8 +8,8 @@ from scipy import sparse
 from objadapt._data.arrays import as_floats, check_sample_weight
 from objadapt._data.features import read_features_for
 from objadapt._utils.validation import FloatArray, check_real
-from objadapt.boosting._learners import is_linear_learner
-from objadapt.boosting._weak import Features
+from objadapt.boosting._weak import FeatureMatrix
+from objadapt.boosting.learners.settings import is_linear_learner
 from objadapt.losses import Absolute, Loss, Quantile
 from objadapt.losses.by_name import as_loss
 
@@ -78,7 +78,7 @@ def check_elements(elements: Any, n_losses: int) -> list[Any]:
     return list(elements)
 
 
-def check_features(model: Any, X: Any, *, reset: bool) -> Features:
+def check_features(model: Any, X: Any, *, reset: bool) -> FeatureMatrix:
     """Return `X` as the learners take it, and record or compare its width and names."""
     # A foreign learner speaks for itself: a pipeline's tags do not tell that it imputes.
     allow_nan = not is_linear_learner(model.weak_learner)

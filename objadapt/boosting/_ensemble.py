@@ -11,8 +11,8 @@ from objadapt._data.arrays import as_floats
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._linear import Linear
-from objadapt.boosting._weak import Features, Hypothesis
+from objadapt.boosting._weak import FeatureMatrix, Hypothesis
+from objadapt.boosting.learners.linear import Linear
 
 
 @storable("Ensemble")
@@ -28,7 +28,7 @@ class Ensemble:
     mix: FloatArray
     stages: list[tuple[float, Hypothesis]] = field(default_factory=list)
 
-    def scores(self, X: Features, elements: Iterable[Any], team: Team) -> FloatArray:
+    def scores(self, X: FeatureMatrix, elements: Iterable[Any], team: Team) -> FloatArray:
         """Return F on `X`, given the elements' scores there. Those with a mix of 0 are not read."""
         F = self.intercept.repeat(X.shape[0], axis=1)
         for share, scores in zip(self.mix, elements, strict=True):
@@ -52,7 +52,7 @@ class Ensemble:
             self.stages + stages,
         )
 
-    def bequest(self, X: Features, most_stages: int, team: Team) -> Self:
+    def bequest(self, X: FeatureMatrix, most_stages: int, team: Team) -> Self:
         """Return this function with only the stages that contribute most on `X`.
 
         Without a bound, each model in a chain of adaptations would cost more than the last.
@@ -72,7 +72,7 @@ class Ensemble:
 class ScoredRows(NamedTuple):
     """Checked rows and the `scores` of some `elements` on them, for all models built on those."""
 
-    features: Features
+    features: FeatureMatrix
     elements: list[Any]
     scores: list[FloatArray]
 

@@ -25,12 +25,12 @@ from objadapt._utils.validation import (
 from objadapt.boosting import _checks as checks
 from objadapt.boosting._boost import Run
 from objadapt.boosting._ensemble import Ensemble, ScoredRows, element_scores
-from objadapt.boosting._learners import LearnerSettings
 from objadapt.boosting._mixing import best_constant_value
-from objadapt.boosting._objective import Objective
+from objadapt.boosting._objective import WeightedLoss
 from objadapt.boosting._search_arms import Trainer
 from objadapt.boosting._training_set import TrainingSet
-from objadapt.boosting._weak import Features
+from objadapt.boosting._weak import FeatureMatrix
+from objadapt.boosting.learners.settings import LearnerSettings
 from objadapt.domains import Box
 from objadapt.losses import Loss
 
@@ -238,7 +238,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         clashes = Counter([*names, *self.get_params(deep=False)])
         bounds, varies = {}, np.ptp(rows[0], axis=1).any()
         for i, (name, loss) in enumerate(zip(names, losses, strict=True), start=1):
-            level = abs(best_constant_value(Objective([loss], [1.0], *rows)))
+            level = abs(best_constant_value(WeightedLoss([loss], [1.0], *rows)))
             level = level if varies and level > 1e-300 else 1.0  # constant targets give no unit
             bounds[f"{name}_{i}" if clashes[name] > 1 else name] = (0.01 / level, 100 / level)
         return Box(bounds, log=True)
@@ -279,7 +279,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         tree = (self.max_depth, self.min_samples_leaf, self.max_bins)
         return LearnerSettings("weak_learner", self.weak_learner, self.alpha, *tree)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True) -> Features:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True) -> FeatureMatrix:
         """Check and prepare the training data, and return the checked X."""
         losses, settings = checks.check_losses(self.losses), self._learner_settings()
         checks.check_weights(self.weights, len(losses))
@@ -294,7 +294,9 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
             self._data: Any = TrainingSet.prepare(X, y, weight, settings, share, self._seed, team)
         return X
 
-    def _use_elements(self, elements: Sequence[Any] | None, X: Any, features: Features) -> None:
+    def _use_elements(
+        self, elements: Sequence[Any] | None, X: Any, features: FeatureMatrix
+    ) -> None:
         """Train the elements or check the given ones, and score them on the training data."""
         k, shape = (
             len(checks.check_losses(self.losses)),
@@ -330,7 +332,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         self._ensemble, self.loss_curve_, self.validation_curve_ = outcome
         return self
 
-    def _scores(self, X: Any, features: Features, team: Team) -> FloatArray:
+    def _scores(self, X: Any, features: FeatureMatrix, team: Team) -> FloatArray:
         """Return F, given X both as the caller wrote it and as it was checked."""
         scores = (
             self._element_scores(i, X, features, team) if share else None
@@ -338,7 +340,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         )
         return self._ensemble.scores(features, scores, team)
 
-    def _element_scores(self, i: int, X: Any, features: Features, team: Team) -> FloatArray:
+    def _element_scores(self, i: int, X: Any, features: FeatureMatrix, team: Team) -> FloatArray:
         element = self.elements_[i]
         if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
             return element._scores(X, features, team)  # it would check X in the same way

@@ -7,16 +7,16 @@ import numpy as np
 from objadapt._core.shared.losses import LOGISTIC, SQUARED
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._algorithm2 import Round
-from objadapt.boosting._objective import Objective
-from objadapt.boosting._trees import spread
+from objadapt.boosting._objective import WeightedLoss
 from objadapt.boosting._weak import Leaves, WeakFit
+from objadapt.boosting.trees.learner import spread
 
 # A leaf with a single label has no best value. This is the limit of Newton's step there.
 _LARGEST_LOG_ODDS = 1.0
 
 
 def searched_rounds(
-    objective: Objective,
+    objective: WeightedLoss,
     fit: Callable[[FloatArray], WeakFit],
     F: FloatArray,
     free_elements: Sequence[FloatArray],
@@ -53,7 +53,7 @@ def searched_rounds(
         yield best
 
 
-def _element_step(objective: Objective, F: FloatArray, R: FloatArray, f: FloatArray) -> float:
+def _element_step(objective: WeightedLoss, F: FloatArray, R: FloatArray, f: FloatArray) -> float:
     weighted = f * objective.row_weight
     size = np.vdot(weighted, f)
     projection = np.vdot(weighted, R) / size if size else 0.0
@@ -66,7 +66,7 @@ class _LeafSearch:
     One step for the whole tree can be stuck at 0 for good, when many targets lie on a kink.
     """
 
-    def __init__(self, objective: Objective, alpha: float) -> None:
+    def __init__(self, objective: WeightedLoss, alpha: float) -> None:
         self.objective, self.penalty = objective, alpha * objective.scale
         self.largest = _LARGEST_LOG_ODDS if objective.is_only(LOGISTIC) else np.inf
         self.guess = np.full(len(objective.y), 1 / objective.scale)

@@ -7,7 +7,7 @@ the true objective along it. Models of one target are nearly collinear; this doe
 import numpy as np
 
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._objective import Objective
+from objadapt.boosting._objective import WeightedLoss
 
 _LEAN = 0.3
 _MAX_STEPS = 50
@@ -15,7 +15,7 @@ _TOLERANCE = 3e-4  # of the objective; the rounds that follow gain more than tha
 
 
 def best_mix(
-    objective: Objective, models: FloatArray, caps: FloatArray | None
+    objective: WeightedLoss, models: FloatArray, caps: FloatArray | None
 ) -> tuple[FloatArray, FloatArray]:
     """Return α and a column c that minimise the objective at Σ αᵢ·models[i] + c.
 
@@ -56,7 +56,7 @@ def best_mix(
 
 
 def lean_to_weights(
-    objective: Objective, models: FloatArray, alpha: FloatArray, constant: FloatArray, k: int
+    objective: WeightedLoss, models: FloatArray, alpha: FloatArray, constant: FloatArray, k: int
 ) -> tuple[FloatArray, FloatArray]:
     """Move α part of the way to each loss's share of the objective.
 
@@ -78,13 +78,13 @@ def lean_to_weights(
     return alpha, constant
 
 
-def best_constant_value(objective: Objective) -> float:
+def best_constant_value(objective: WeightedLoss) -> float:
     """Return the objective at its best constant prediction."""
     _, constant = best_mix(objective, np.empty((0, *objective.y.shape)), None)
     return objective.value(np.zeros(objective.y.shape) + constant)
 
 
-def _shift(objective: Objective, F: FloatArray, tolerance: float) -> FloatArray:
+def _shift(objective: WeightedLoss, F: FloatArray, tolerance: float) -> FloatArray:
     """Add the best constant to `F`, in place, and return it."""
     pull = objective.residual(F) @ objective.row_weight[:, None] / objective.total_weight
     shift = pull * objective.best_output_steps(F, pull.repeat(F.shape[1], axis=1), tolerance)

@@ -14,7 +14,7 @@ from objadapt.losses import Loss, PointwiseLoss
 from objadapt.losses._pointwise import CompiledLoss
 
 
-class Objective:
+class WeightedLoss:
     """L_w(F) = Σ weights · losses, for `y` of shape (n_outputs, n_rows) and positive row weights.
 
     The compiled losses are evaluated together, in one pass. The others get `y` and the scores as

@@ -10,9 +10,9 @@ from objadapt._data.arrays import as_csr, as_floats, check_sample_weight
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, Seed, as_generator
-from objadapt.boosting._learners import LearnerSettings, refuse_nan
-from objadapt.boosting._linear import Linear
-from objadapt.boosting._weak import Features, Hypothesis
+from objadapt.boosting._weak import FeatureMatrix, Hypothesis
+from objadapt.boosting.learners.linear import Linear
+from objadapt.boosting.learners.settings import LearnerSettings, refuse_nan
 
 
 class ResidualFitter:
@@ -127,7 +127,7 @@ def _names(X: Any) -> list[str] | None:
     return [str(name) for name in X.columns] if hasattr(X, "columns") else None
 
 
-def _checked(X: Any) -> Features:
+def _checked(X: Any) -> FeatureMatrix:
     if sparse.issparse(X) and X.ndim == 2:
         X = as_csr("X", X, allow_nan=True)
     else:

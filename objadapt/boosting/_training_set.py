@@ -9,8 +9,8 @@ from scipy import sparse
 
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.boosting._learners import LearnerSettings
-from objadapt.boosting._weak import Features, Learner
+from objadapt.boosting._weak import FeatureMatrix, WeakLearner
+from objadapt.boosting.learners.settings import LearnerSettings
 
 
 @dataclass(eq=False, repr=False)
@@ -21,13 +21,13 @@ class Rows:
     """
 
     index: IndexArray | None
-    X: Features
+    X: FeatureMatrix
     y: FloatArray
     weight: FloatArray
     elements: FloatArray
 
     @classmethod
-    def pick(cls, X: Features, y: FloatArray, weight: FloatArray, index: IndexArray) -> Self:
+    def pick(cls, X: FeatureMatrix, y: FloatArray, weight: FloatArray, index: IndexArray) -> Self:
         """Take the rows at `index`, which is sorted. X is not copied if that is all of them."""
         y, none = y.take(index, axis=1), np.empty((0, len(y), len(index)))
         if len(index) == len(weight):
@@ -46,12 +46,12 @@ class TrainingSet:
     rows: Rows
     held_out: Rows | None
     settings: LearnerSettings
-    learner: Learner
+    learner: WeakLearner
 
     @classmethod
     def prepare(
         cls,
-        X: Features,
+        X: FeatureMatrix,
         y: FloatArray,
         weight: FloatArray,
         settings: LearnerSettings,
@@ -101,7 +101,7 @@ class TrainingSet:
         return self  # it never changes
 
 
-def _fingerprints(X: Features) -> NDArray[np.float32]:
+def _fingerprints(X: FeatureMatrix) -> NDArray[np.float32]:
     """Return a number for each row, rounded so that the order of a sum seldom shows in it."""
     X = X.copy()
     np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)

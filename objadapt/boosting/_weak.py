@@ -12,13 +12,13 @@ import numpy as np
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
 
-Features: TypeAlias = Any
+FeatureMatrix: TypeAlias = Any
 
 
 class Hypothesis(Protocol):
     """A fitted function of the features. It never changes, so models can share it."""
 
-    def scores(self, X: Features, team: Team) -> FloatArray:
+    def scores(self, X: FeatureMatrix, team: Team) -> FloatArray:
         """Return its values on checked features."""
 
     def scaled(self, factors: FloatArray) -> Self:
@@ -48,7 +48,7 @@ class WeakFit(NamedTuple):
     leaves: Leaves | None = None
 
 
-class Learner(Protocol):
+class WeakLearner(Protocol):
     """Prepared training features. `fit` changes nothing, so models and threads can share it."""
 
     def fit(self, residual: FloatArray, rng: np.random.Generator, team: Team) -> WeakFit:

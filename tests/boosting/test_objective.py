@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize, minimize_scalar
 
 from objadapt.boosting._mixing import best_mix
-from objadapt.boosting._objective import Objective
+from objadapt.boosting._objective import WeightedLoss
 from objadapt.losses import Absolute, Huber, LabelwiseMargin, Logistic, Quantile, Squared
 
 LOSSES = [Squared(), Absolute(), Huber(0.5), Quantile(0.8), Logistic(), LabelwiseMargin()]
@@ -15,7 +15,7 @@ LOSSES = [Squared(), Absolute(), Huber(0.5), Quantile(0.8), Logistic(), Labelwis
 def problem(seed, weights, n=600):
     rng = np.random.default_rng(seed)
     y = rng.integers(2, size=(3, n)).astype(float)
-    return Objective(LOSSES, weights, y, rng.uniform(0.5, 2, n), False), rng.normal(size=y.shape)
+    return WeightedLoss(LOSSES, weights, y, rng.uniform(0.5, 2, n), False), rng.normal(size=y.shape)
 
 
 def test_value_and_residual_are_those_of_the_losses():

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from objadapt import AdaptBoost, ResidualFitter
 from objadapt._core.trees import binning
 from objadapt._utils.parallel import Team
-from objadapt.boosting import _binning, _trees
+from objadapt.boosting.trees import _binning, learner
 
 
 def messy(rng, n, d, zeros=0.4):
@@ -71,7 +71,7 @@ def test_layouts_and_threads_give_the_same_bits(outputs, monkeypatch):
     rng = np.random.default_rng(1)
     X, Y = messy(rng, 700, 30), rng.normal(size=(700, outputs))
     X[:, 0], X[5:, 1] = rng.normal(size=700) * (X[:, 0] != 0), 0
-    monkeypatch.setattr(_trees, "_THREADS_FROM", 0)
+    monkeypatch.setattr(learner, "_THREADS_FROM", 0)
     monkeypatch.setattr(_binning, "_SAMPLE", 500)
     monkeypatch.setattr(_binning, "_SLICE", 2000)
     X_new = messy(rng, 100, 30)

@@ -13,7 +13,7 @@ import objadapt as oa
 from objadapt.losses import Absolute, Huber, Logistic, PointwiseLoss, Quantile
 from objadapt.multitask._inputs import read_training_data
 from objadapt.multitask._solvers import choice
-from objadapt.multitask._solvers.smooth import Objective
+from objadapt.multitask._solvers.smooth import PenalisedLoss
 
 pytestmark = pytest.mark.filterwarnings("error")
 each_kind = pytest.mark.parametrize("kind", ref.KINDS)
@@ -155,7 +155,7 @@ def test_the_matrix_free_route(loss, monkeypatch):
 def test_the_gradient_matches_finite_differences(kind):
     case, rng = ref.make_case(kind), np.random.default_rng(0)
     data = read_training_data(case.X, case.Y, case.weight, None, None).data
-    objective = Objective(
+    objective = PenalisedLoss(
         data, LogCosh(), oa.Isotropic(0.8)._penalty(range(4)), 0.7, True, 0, print
     )
     W, direction = rng.normal(size=(2, 4, 3))

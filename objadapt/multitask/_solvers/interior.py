@@ -12,7 +12,7 @@ import numpy as np
 from objadapt._utils.validation import FloatArray
 from objadapt.losses import Absolute, Huber, PointwiseLoss, Quantile
 from objadapt.multitask._data import Entries, Solution
-from objadapt.multitask._solvers.smooth import Objective, Outcome
+from objadapt.multitask._solvers.smooth import PenalisedLoss, SolverResult
 
 
 class DualBox(NamedTuple):
@@ -53,7 +53,7 @@ class _Point(NamedTuple):
         return 2 * float(weight @ (self.a * self.p + self.b * self.q))
 
 
-def interior_point(objective: Objective, box: DualBox, max_iter: int) -> Outcome:
+def interior_point(objective: PenalisedLoss, box: DualBox, max_iter: int) -> SolverResult:
     """Run Mehrotra's predictor and corrector until the duality gap closes. Needs `Entries`."""
     data, half = objective.data, (box.high - box.low) / 2
     level = data.per_entry(data.task_means(data.y)) if objective.centre else 0.0

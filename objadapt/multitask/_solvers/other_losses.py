@@ -15,8 +15,8 @@ from objadapt.multitask._solvers.choice import choose_form, kernel_features
 from objadapt.multitask._solvers.interior import dual_box, interior_point, with_middle_intercepts
 from objadapt.multitask._solvers.linalg import warn_unconverged
 from objadapt.multitask._solvers.smooth import (
-    Objective,
-    Outcome,
+    PenalisedLoss,
+    SolverResult,
     curvature,
     gradient_descent,
     lbfgs,
@@ -86,7 +86,7 @@ class OtherLoss(System):
                 bar.update()
 
             method.steps.append(0)
-            objective = Objective(
+            objective = PenalisedLoss(
                 self._data,
                 method.loss,
                 penalty,
@@ -106,7 +106,7 @@ class OtherLoss(System):
             warn_unconverged(f"solver={method.solver!r}", cure)
         return Solution(coef, intercept - coef @ self._origin)
 
-    def _run(self, objective: Objective, start: Solution) -> Outcome:
+    def _run(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
         method, box = self.method, dual_box(self.method.loss)
         if method.solver == "gd":
             return gradient_descent(objective, start, method.limit("gd"))
@@ -122,7 +122,7 @@ class OtherLoss(System):
             self._entries, box, solution
         ) if self.centre else solution, converged
 
-    def _newton_for_huber(self, objective: Objective, start: Solution) -> Outcome | None:
+    def _newton_for_huber(self, objective: PenalisedLoss, start: Solution) -> SolverResult | None:
         data, limit = objective.data, min(self.method.limit("auto"), _HUBER_NEWTON_STEPS)
         start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
         if curvature(objective.loss, data.y, data.predict(start)).mean() < _HUBER_INLIERS:
@@ -130,7 +130,7 @@ class OtherLoss(System):
         solution, converged = newton(objective, start, limit)
         return (solution, True) if converged else None
 
-    def _lbfgs(self, objective: Objective, start: Solution) -> Outcome:
+    def _lbfgs(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
         limit = self.method.limit("lbfgs")
         if not self.source.is_kernel:
             return lbfgs(objective, start, limit)

@@ -17,11 +17,11 @@ from objadapt.multitask._solvers.choice import least_squares
 from objadapt.multitask._solvers.matrix_free import gram_diagonals
 
 # A solution, and whether it met the tolerance.
-Outcome = tuple[Solution, bool]
+SolverResult = tuple[Solution, bool]
 
 
 @dataclass(frozen=True)
-class Objective:
+class PenalisedLoss:
     """What is minimised, and when to stop. `tick` is called once a step."""
 
     data: Data
@@ -88,7 +88,7 @@ def curvature(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
     return (loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)) / (2 * step)
 
 
-def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverResult:
     """Take Newton steps. Each is a weighted ridge fit, so the data must be `Entries`."""
     data, loss, now = objective.data, objective.loss, start
     f, damping = data.predict(now), 1.0
@@ -124,7 +124,7 @@ def newton(objective: Objective, start: Solution, max_iter: int) -> Outcome:
     return now, False
 
 
-def lbfgs(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+def lbfgs(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverResult:
     """Run L-BFGS on explicit features, with each unknown scaled by its curvature."""
     data = objective.data
     typical = 0.1 if type(objective.loss) is Logistic else 1.0
@@ -160,7 +160,7 @@ def lbfgs(objective: Objective, start: Solution, max_iter: int) -> Outcome:
     return unpacked(result.x), converged
 
 
-def gradient_descent(objective: Objective, start: Solution, max_iter: int) -> Outcome:
+def gradient_descent(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverResult:
     """Run the lecture's iteration W ← W - γ ∇, with γ the inverse of the largest curvature."""
     data, now, zero = objective.data, start, objective.zero()
     gamma = 1 / (_largest_curvature(objective) or 1.0)
@@ -178,7 +178,7 @@ def _length(solution: Solution) -> float:
     return float(np.hypot(np.linalg.norm(solution.coef), np.linalg.norm(solution.intercept)))
 
 
-def _largest_curvature(objective: Objective) -> float:
+def _largest_curvature(objective: PenalisedLoss) -> float:
     """Estimate it by power iteration. Descent needs it only to within a factor of 2."""
     data, rng = objective.data, np.random.default_rng(0)
     most = max(curvature(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))

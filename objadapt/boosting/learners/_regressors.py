@@ -14,7 +14,7 @@ from objadapt._data.arrays import as_floats
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._weak import Features, WeakFit
+from objadapt.boosting._weak import FeatureMatrix, WeakFit
 
 
 @storable("RegressorSum")
@@ -25,7 +25,7 @@ class Regressors:
     models: list[Any]
     factors: FloatArray
 
-    def scores(self, X: Features, team: Team) -> FloatArray:
+    def scores(self, X: FeatureMatrix, team: Team) -> FloatArray:
         """Return the weighted sum of their predictions."""
         total = np.zeros((self.factors.shape[1], X.shape[0]))
         for model, factor in zip(self.models, self.factors, strict=True):
@@ -47,7 +47,7 @@ class Regressors:
 class RegressorLearner:
     """Fits a clone of `regressor` to each residual; one for each output if it takes only one."""
 
-    def __init__(self, X: Features, weight: FloatArray, regressor: Any) -> None:
+    def __init__(self, X: FeatureMatrix, weight: FloatArray, regressor: Any) -> None:
         self.X, self.regressor = X, clone(regressor)
         self.fit_params = {} if (weight == 1).all() else {"sample_weight": weight}
         if self.fit_params and not has_fit_parameter(regressor, "sample_weight"):

@@ -11,7 +11,7 @@ from objadapt._core.trees import binning
 from objadapt._core.trees.tree_growth import PANEL
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.boosting._weak import Features, slices
+from objadapt.boosting._weak import FeatureMatrix, slices
 
 _SAMPLE = 200_000  # rows enough to place 255 quantiles
 _SLICE = 2**20  # values to a call of a kernel
@@ -47,7 +47,7 @@ class SparseBins(Bins):
 
 
 def bin_features(
-    X: Features, weight: FloatArray, min_weight: float, max_bins: int, team: Team
+    X: FeatureMatrix, weight: FloatArray, min_weight: float, max_bins: int, team: Team
 ) -> Bins:
     """Bin `X`. The two layouts give the same trees, so the choice is one of speed and memory."""
     if not sparse.issparse(X):
@@ -96,7 +96,7 @@ def _bin_dense(X: FloatArray, max_bins: int, team: Team) -> DenseBins:
     return DenseBins(np.arange(d), edges, offsets, by_row, by_column)
 
 
-def _bin_sparse(X: Features, columns: IndexArray, max_bins: int) -> SparseBins:
+def _bin_sparse(X: FeatureMatrix, columns: IndexArray, max_bins: int) -> SparseBins:
     n, d = X.shape
     X.sort_indices()
     sampled = X[_sample(n)].tocsc()

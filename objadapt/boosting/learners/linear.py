@@ -11,7 +11,7 @@ from objadapt._core.trees.sgd import descend
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._weak import Features, WeakFit, slices
+from objadapt.boosting._weak import FeatureMatrix, WeakFit, slices
 
 _LARGEST_SPARSE_GRAM = 16_000  # its side: 2 GB
 _SHORTEST_BURST = 2_000
@@ -26,7 +26,7 @@ class Linear:
     coef: FloatArray
     intercept: FloatArray
 
-    def scores(self, X: Features, team: Team) -> FloatArray:
+    def scores(self, X: FeatureMatrix, team: Team) -> FloatArray:
         """Return its values on `X`."""
         return (X @ self.coef.T).T + self.intercept
 
@@ -46,7 +46,7 @@ class _LinearLearner:
     A constant feature has the scale 0: rounding would otherwise give it something to fit.
     """
 
-    def __init__(self, X: Features, weight: FloatArray, *, standardise: bool) -> None:
+    def __init__(self, X: FeatureMatrix, weight: FloatArray, *, standardise: bool) -> None:
         self.weight = weight
         self.mean = weight @ X / weight.sum()
         if sparse.issparse(X):
@@ -82,7 +82,7 @@ class _LinearLearner:
 class RidgeLearner(_LinearLearner):
     """Minimises Σ weight · error² + alpha · |coef|², in the dual if there are fewer rows."""
 
-    def __init__(self, X: Features, weight: FloatArray, alpha: float) -> None:
+    def __init__(self, X: FeatureMatrix, weight: FloatArray, alpha: float) -> None:
         if sparse.issparse(X) and min(X.shape) > _LARGEST_SPARSE_GRAM:
             raise ValueError(
                 f"X has shape {X.shape}, too large for the ridge learner to factorise; use 'sgd'"
@@ -113,7 +113,7 @@ class RidgeLearner(_LinearLearner):
         return rows @ self.Z - np.outer(rows.sum(axis=1), self.shift)
 
 
-def _dense(matrix: Features) -> FloatArray:
+def _dense(matrix: FeatureMatrix) -> FloatArray:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
@@ -137,7 +137,7 @@ def _inverse_root(gram: FloatArray) -> FloatArray:
 class SGDLearner(_LinearLearner):
     """Approaches ridge regression on standardised features by one pass of SGD from zero."""
 
-    def __init__(self, X: Features, weight: FloatArray, alpha: float) -> None:
+    def __init__(self, X: FeatureMatrix, weight: FloatArray, alpha: float) -> None:
         super().__init__(X, weight, standardise=True)
         self.penalty = alpha / weight.sum()
         n, d = X.shape

@@ -13,7 +13,7 @@ from objadapt._core.trees.tree_predict import Predictor
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._weak import Features, slices
+from objadapt.boosting._weak import FeatureMatrix, slices
 
 _SLICE = 2**20  # rows times trees in one call of the kernel, and values made dense at a time
 # Packing the trees takes longer than a few rows do. Kept here, it stays out of pickles and files.
@@ -32,7 +32,7 @@ class Forest:
     child: NDArray[np.int32]
     values: FloatArray
 
-    def scores(self, X: Features, team: Team) -> FloatArray:
+    def scores(self, X: FeatureMatrix, team: Team) -> FloatArray:
         """Return the sum of the trees on `X`."""
         if is_sparse := sparse.issparse(X):  # keep only the columns that some tree reads
             # The cast refuses floats from a damaged file: a NaN index would crash SciPy.

@@ -9,10 +9,10 @@ from sklearn.base import is_classifier
 
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, check_count, check_real
-from objadapt.boosting._linear import RidgeLearner, SGDLearner
-from objadapt.boosting._regressors import RegressorLearner
-from objadapt.boosting._trees import TreeLearner
-from objadapt.boosting._weak import Features, Learner
+from objadapt.boosting._weak import FeatureMatrix, WeakLearner
+from objadapt.boosting.learners._regressors import RegressorLearner
+from objadapt.boosting.learners.linear import RidgeLearner, SGDLearner
+from objadapt.boosting.trees.learner import TreeLearner
 
 LINEAR = {"ridge": RidgeLearner, "sgd": SGDLearner}
 
@@ -52,7 +52,7 @@ class LearnerSettings:
                 f"regressor; got {kind!r}"
             )
 
-    def prepare(self, X: Features, weight: FloatArray, team: Team) -> Learner:
+    def prepare(self, X: FeatureMatrix, weight: FloatArray, team: Team) -> WeakLearner:
         """Do all the work that does not depend on the residual. Every weight must be positive."""
         if not isinstance(self.kind, str):
             return RegressorLearner(X, weight, self.kind)
@@ -75,7 +75,7 @@ def is_linear_learner(kind: Any) -> bool:
     return isinstance(kind, str) and kind in LINEAR
 
 
-def refuse_nan(X: Features) -> None:
+def refuse_nan(X: FeatureMatrix) -> None:
     """Raise if `X`, which is meant for a linear hypothesis, has missing values."""
     if np.isnan(X.data if sparse.issparse(X) else X).any():
         raise ValueError(

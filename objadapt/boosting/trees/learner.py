@@ -7,9 +7,9 @@ import numpy as np
 from objadapt._core.trees.tree_growth import PANEL, Grower
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.boosting._binning import bin_features
-from objadapt.boosting._forest import Forest
-from objadapt.boosting._weak import Features, Leaves, WeakFit
+from objadapt.boosting._weak import FeatureMatrix, Leaves, WeakFit
+from objadapt.boosting.trees._binning import bin_features
+from objadapt.boosting.trees._forest import Forest
 
 _MOST_OUTPUTS = 63  # beyond these, the splits are chosen on a sketch of the outputs
 _SKETCH = 23
@@ -22,7 +22,7 @@ class TreeLearner:
 
     def __init__(
         self,
-        X: Features,
+        X: FeatureMatrix,
         weight: FloatArray,
         team: Team,
         *,
