@@ -45,6 +45,7 @@ CASES = {
     "MultiTaskRegressor": (oa.MultiTaskRegressor(coupling=oa.Isotropic(0.5)), NUMBERS),
     "MultiTaskClassifier": (oa.MultiTaskClassifier(loss="logistic"), LABELS),
     "MatrixCompletion": (oa.MatrixCompletion(), None),
+    "TableModel": (oa.TableModel(oa.MultiTaskRidge()), NUMBERS),
 }
 
 
@@ -167,9 +168,12 @@ def test_column_names_are_kept_and_checked(case):
     model, y = case
     frame = pd.DataFrame(FULL, columns=list("abcdef"))
     assert list(model.fit(frame, y).feature_names_in_) == list("abcdef")
-    with pytest.raises(ValueError, match="feature names"):
-        output(model, frame[list("bacdef")])
-    with pytest.warns(UserWarning, match="feature names"):
+    if isinstance(model, oa.TableModel):
+        assert_array_equal(output(model, frame[list("bacdef")]), output(model, frame))
+    else:
+        with pytest.raises(ValueError, match="feature names"):
+            output(model, frame[list("bacdef")])
+    with pytest.warns(UserWarning, match="feature names|column names"):
         output(model, FULL)
 
 
@@ -193,6 +197,8 @@ def broken_csr():
 )
 def test_bad_features_are_named_and_change_nothing(case, X, message):
     model, y = case
+    if isinstance(model, oa.TableModel) and X.dtype.kind in "Uc":
+        pytest.skip("a table's cells that are no real numbers are text")
     expected = output(model.fit(FULL[:, :4], y), FULL[:, :4])
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(X, y if y is None or X.size else y[:0])
