@@ -40,7 +40,7 @@ class Domain(ABC):
     @property
     def center(self) -> FloatArray:
         """The middle of the domain, and (1, ..., 1)/√k on the spheres."""
-        return self._from_unit(np.full((1, self.k), 0.5))[0]
+        return self._geometry.from_unit(np.full((1, self.k), 0.5))[0]
 
     def checked(self, weights: Weights, name: str = "weights") -> FloatArray:
         """Return `weights` as a new array, or raise if they are outside the domain.
@@ -72,7 +72,7 @@ class Domain(ABC):
 
     def sample(self, rng: np.random.Generator, n: int) -> FloatArray:
         """Return `n` rows of weights drawn uniformly, in the logarithm on a log range."""
-        return self._from_unit(self._sample_unit(rng, check_count("n", n, low=0)))
+        return self._geometry.from_unit(self._sample_unit(rng, check_count("n", n, low=0)))
 
     def to_unit(self, weights: ArrayLike) -> FloatArray:
         """Return one point, or rows of them, in the coordinates in which distances are measured.
@@ -82,17 +82,6 @@ class Domain(ABC):
         """
         array = as_floats("weights", weights, ndim=(1, 2))
         return self._geometry.to_unit(np.atleast_2d(array)).reshape(array.shape)
-
-    def _from_unit(self, units: FloatArray) -> FloatArray:
-        """Return the weights nearest to each row of unit coordinates."""
-        return self._geometry.from_unit(units)
-
-    def _best_for(self, theta: FloatArray) -> FloatArray:
-        """Return the weights whose arm u has the largest θ·u."""
-        direction = np.where(self._geometry.signs, np.maximum(theta, 0), theta)
-        if not direction.any():
-            direction[theta.argmax()] = 1
-        return self._geometry.from_arms(direction[None] / np.abs(direction).max())[0]
 
     def _as_point(self, weights: Any, name: str) -> FloatArray:
         # A Series with the default index has keys too, but is a plain sequence.
@@ -285,6 +274,11 @@ class Box(Domain):
         return isinstance(other, Box) and other.names == self.names and super().__eq__(other)
 
     __hash__ = Domain.__hash__
+
+
+def geometry_of(domain: Domain) -> Geometry:
+    """Return the compiled maps between weights, unit coordinates and arms, which samplers use."""
+    return domain._geometry
 
 
 def _names(k: Any, fewest: int) -> tuple[str, ...]:

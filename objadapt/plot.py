@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from objadapt._data.arrays import as_floats
 from objadapt._utils.validation import FloatArray, check_count
-from objadapt.adaptation.study import Tuner
+from objadapt.adaptation.study import Tuner, leaders
 from objadapt.domains import Box, ShiftedBall, Sphere
 
 if TYPE_CHECKING:
@@ -253,7 +253,7 @@ def _results(tuner: Tuner) -> tuple[list[tuple[int, int]], dict[str, list[int]]]
     style |= {record[side]: "never won" for record in answers for side in "ab"}
     style |= {winner: "won a duel" for _, winner in wins}
     style |= {arm.id: "failed" for arm in tuner.failed_arms}
-    style |= {arm.id: "best so far" for arm in tuner._leaders(1)}
+    style |= {arm.id: "best so far" for arm in leaders(tuner, 1)}
     groups = {name: [arm for arm in style if style[arm] == name] for name in _STYLES}
     return wins, {name: arms for name, arms in groups.items() if arms}
 

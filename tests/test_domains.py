@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference.newton import arm_of
 
 import objadapt as oa
+from objadapt.domains import geometry_of
 
 DOMAINS = [
     oa.Sphere(3),
@@ -23,26 +24,26 @@ every_domain = pytest.mark.parametrize("domain", DOMAINS, ids=repr)
 @every_domain
 def test_arms_equal_the_twin_and_map_back(domain):
     weights = np.vstack([domain.center, domain.sample(np.random.default_rng(0), 50)])
-    arms, inside = domain._geometry.to_arms(weights)
+    arms, inside = geometry_of(domain).to_arms(weights)
     assert inside.all()
     assert_allclose(arms, [arm_of(domain, w)[0] for w in weights], atol=1e-12)
-    assert_allclose(domain._geometry.from_arms(arms), weights, rtol=1e-10, atol=1e-12)
+    assert_allclose(geometry_of(domain).from_arms(arms), weights, rtol=1e-10, atol=1e-12)
 
 
 @every_domain
 def test_projection_finds_the_nearest_point(domain):
     rng = np.random.default_rng(0)
     points = 2 * rng.normal(size=(40, domain.k))
-    nearest = domain.to_unit(domain._from_unit(points))
+    nearest = domain.to_unit(geometry_of(domain).from_unit(points))
     others = domain.to_unit(domain.sample(rng, 500))
-    assert all(domain.contains(w) for w in domain._from_unit(points))
+    assert all(domain.contains(w) for w in geometry_of(domain).from_unit(points))
     shortest = np.linalg.norm(points[:, None] - others, axis=2).min(axis=1)
     assert (np.linalg.norm(points - nearest, axis=1) <= shortest + 1e-12).all()
 
 
 @every_domain
 def test_float32_weights_are_inside_even_on_the_edge(domain):
-    edge = domain._from_unit(5 * np.random.default_rng(0).normal(size=(50, domain.k)))
+    edge = geometry_of(domain).from_unit(5 * np.random.default_rng(0).normal(size=(50, domain.k)))
     assert all(domain.contains(w) for w in edge.astype(np.float32))
 
 

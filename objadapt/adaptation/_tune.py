@@ -9,7 +9,7 @@ import numpy as np
 
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray, check_count
-from objadapt.adaptation.study import OUTCOMES, Arm, Duel, Tuner
+from objadapt.adaptation.study import OUTCOMES, Arm, Duel, Tuner, count_verdicts, leaders
 from objadapt.domains import Domain
 
 N_LEADERS = 3  # how many of the best arms keep their models
@@ -33,7 +33,7 @@ class Contest:
 
     def run(self, n_duels: int, verbose: bool | int) -> None:
         """Go on until the study holds `n_duels` answers."""
-        n_answers = self.tuner._n_verdicts()
+        n_answers = count_verdicts(self.tuner)
         with progress_bar(max(n_duels - n_answers, 0), "duels", verbose, unit="duel") as bar:
             while n_answers < n_duels and self._n_failures < FAILURES_IN_A_ROW:
                 duel = self.tuner.ask()
@@ -45,7 +45,7 @@ class Contest:
                     answer = self._prefer(self.models[duel.a], self.models[duel.b])
                     self.tuner.tell(duel, _as_answer(answer))
                     bar.update()
-                n_answers = self.tuner._n_verdicts()
+                n_answers = count_verdicts(self.tuner)
         if n_answers < n_duels:
             message = f"stopped after {n_answers} answers: {self._n_failures} arms in a row failed"
             warnings.warn(message, stacklevel=3)
@@ -59,7 +59,7 @@ class Contest:
     def _forget_all_but(self, duel: Duel) -> None:
         needed = {duel.a, duel.b}
         if len(needed | self.models.keys()) > N_LEADERS + 1:
-            needed.update(self.tuner._leaders(N_LEADERS))
+            needed.update(leaders(self.tuner, N_LEADERS))
             self.models = {arm: model for arm, model in self.models.items() if arm in needed}
 
     def _try_to_train(self, arm: Arm) -> bool:
@@ -183,7 +183,7 @@ def tune(
         contest.run(n_duels, verbose)
     except KeyboardInterrupt:
         message = (
-            f"interrupted after {contest.tuner._n_verdicts()} answers; this is the best so far"
+            f"interrupted after {count_verdicts(contest.tuner)} answers; this is the best so far"
         )
         warnings.warn(message, stacklevel=2)
         return TuneResult(contest, interrupted=True)

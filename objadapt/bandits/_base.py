@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from objadapt._data.arrays import as_floats
 from objadapt._utils.validation import FloatArray, Seed, as_generator, draw_seed
-from objadapt.domains import Domain, Weights
+from objadapt.domains import Domain, Weights, geometry_of
 
 
 class Sampler(ABC):
@@ -112,10 +112,6 @@ class Sampler(ABC):
     def _reset(self) -> None:
         """Bind new state, as it is before the first question."""
 
-    def _settings(self) -> dict[str, Any]:
-        """Return the constructor's keywords other than `start` and `random_state`."""
-        return {}
-
     def _checked_duel(self, a: Any, b: Any, outcome: Any) -> tuple[FloatArray, FloatArray, int]:
         meaning = "outcome must be +1 (a is better), -1 (b is better) or 0 (a tie)"
         if isinstance(outcome, bool) or not isinstance(outcome, numbers.Real):
@@ -130,7 +126,7 @@ class Sampler(ABC):
             return np.empty((0, self.domain.k))
         if rows.ndim != 2 or rows.shape[1] != self.domain.k:
             raise ValueError(f"{name} must have shape (n, {self.domain.k}); got {rows.shape}")
-        if not (inside := self.domain._geometry.to_arms(rows)[1]).all():
+        if not (inside := geometry_of(self.domain).to_arms(rows)[1]).all():
             raise ValueError(f"row {inside.argmin()} of {name} is outside {self.domain!r}")
         return rows
 

@@ -11,6 +11,7 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import HistorySampler
 from objadapt.bandits._gp_model import Duels, Posterior, extend, fit
+from objadapt.domains import geometry_of
 
 _N_DRAWS, _N_CLIMBS, _N_STEPS = 48, 6, 20
 
@@ -74,7 +75,7 @@ class PreferenceGP(HistorySampler):
         supposed = posterior.supposing(others, gaps)
 
         points, gains = self._search(supposed.gain_over(len(posterior.duels.arms)), others[0], rng)
-        weights = self.domain._from_unit(self._origin + self._spread * points)
+        weights = geometry_of(self.domain).from_unit(self._origin + self._spread * points)
         if len(avoid):
             gains *= np.minimum(self._clearance(weights, opponent, avoid) / 0.5, 1) ** 4
         # The ascent often ends in a corner that has been trained already.
@@ -87,7 +88,7 @@ class PreferenceGP(HistorySampler):
     ) -> tuple[FloatArray, FloatArray]:
         """Return points around `centre` at many distances, the best of them climbed, and gains."""
         k, radius = self.domain.k, self._trust_radius()
-        region = (radius * k**0.5, self.domain._geometry, self._origin, self._spread)
+        region = (radius * k**0.5, geometry_of(self.domain), self._origin, self._spread)
         sizes = radius * 2.0 ** rng.uniform(-6, 0.5, (_N_DRAWS, 1))
         draws, gains = gain.climb(centre + sizes * rng.standard_normal((_N_DRAWS, k)), 0, *region)
         best = np.argsort(-gains, kind="stable")[:_N_CLIMBS]
@@ -124,7 +125,7 @@ class PreferenceGP(HistorySampler):
 
     def _coordinates(self, weights: FloatArray) -> FloatArray:
         """Measure from the start, in standard deviations of a uniform draw from the domain."""
-        return (self.domain._geometry.to_unit(weights) - self._origin) / self._spread
+        return (geometry_of(self.domain).to_unit(weights) - self._origin) / self._spread
 
     def _reset(self) -> None:
         super()._reset()

@@ -20,7 +20,7 @@ from objadapt._utils.validation import (
     draw_seed,
 )
 from objadapt.bandits._base import Sampler
-from objadapt.domains import Domain, Weights
+from objadapt.domains import Domain, Weights, geometry_of
 
 
 class _LinearSampler(Sampler):
@@ -55,11 +55,15 @@ class _LinearSampler(Sampler):
         """Return the weights with the largest θ·u, which need not have been shown."""
         if not self.n_answers or not self.theta_.any():
             return self.start.copy()
-        return self.domain._best_for(self.theta_)
+        geometry, theta = geometry_of(self.domain), self.theta_
+        direction = np.where(geometry.signs, np.maximum(theta, 0), theta)
+        if not direction.any():
+            direction[theta.argmax()] = 1
+        return geometry.from_arms(direction[None] / np.abs(direction).max())[0]
 
     def values(self, arms: ArrayLike) -> FloatArray:
         """Return θ·u for each row of weights."""
-        points, _ = self.domain._geometry.to_arms(self._checked_arms("arms", arms))
+        points, _ = geometry_of(self.domain).to_arms(self._checked_arms("arms", arms))
         return (points * self.theta_).sum(axis=1)
 
     def challenger(
@@ -157,13 +161,9 @@ class DL2M(_LinearSampler):
         self.horizon = None if horizon is None else check_count("horizon", horizon, high=2**53)
         super().__init__(domain, start=start, random_state=random_state)
 
-    def _settings(self) -> dict[str, Any]:
-        names = ("c", "lam", "exploration", "delta", "horizon")
-        return {name: getattr(self, name) for name in names}
-
     def _reset(self) -> None:
         delta = self.delta if self.exploration == "theorem" else 0
-        self._adopt(DL2MState(self.domain._geometry, self.c, self.lam, delta, self.horizon or 0))
+        self._adopt(DL2MState(geometry_of(self.domain), self.c, self.lam, delta, self.horizon or 0))
 
 
 @storable("LinearThompson")
@@ -188,6 +188,6 @@ class LinearThompson(_LinearSampler):
     _LAPSE = 0.02  # the share of answers taken to be slips
 
     def _reset(self) -> None:
-        geometry = self.domain._geometry
+        geometry = geometry_of(self.domain)
         prior_sd = self._PRIOR_LENGTH / np.sqrt(geometry.n)
         self._adopt(ThompsonState(geometry, prior_sd, self._EXPLORATION, self._LAPSE))

@@ -1,17 +1,15 @@
 """``objadapt study``: the tuner for a trainer in any language."""
 
 import os
-import string
 import sys
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from objadapt.cli._output import note, print_json, print_table, printable, write_csv
 
 if TYPE_CHECKING:
-    from objadapt.adaptation.study import Arm, Duel, Tuner
+    from objadapt.adaptation.study import Arm, Duel, Rating, Tuner
 
 _ANSWERS = ("a", "b", "tie", "skip")
 _REPLIES = {key: word for word in (*_ANSWERS, "undo", "quit") for key in (word, word[0])}
@@ -127,17 +125,10 @@ def _best(args: Namespace) -> None:
 
 
 def _list(args: Namespace) -> None:
+    from objadapt.adaptation.study import standings
+
     tuner = _open(args)
-    history, waiting, failed = tuner.history, tuner.open_duels, tuner.failed_arms
-    status = dict.fromkeys(tuner._leaders(1), "best") | dict.fromkeys(failed, "failed")
-    tally: Counter[tuple[int, str]] = Counter()
-    results = {"a": ("won", "lost"), "b": ("lost", "won"), "tie": ("tied", "tied"), "skip": ()}
-    for record in history:
-        tally.update(zip((record["a"], record["b"]), results[record["answer"]], strict=False))
-    facts = {
-        arm: {"status": status.get(arm)} | {k: tally[arm.id, k] for k in ("won", "lost", "tied")}
-        for arm in tuner.arms
-    }
+    history, waiting, facts = tuner.history, tuner.open_duels, standings(tuner)
     if args.json:
         arms = [_arm_json(arm) | more for arm, more in facts.items()]
         duels = [_duel_json(duel) for duel in waiting]
@@ -156,8 +147,8 @@ def _export(args: Namespace) -> None:
     from objadapt._utils.atomic import replacing
 
     tuner = _open(args)
-    history, out = tuner.history, None if args.out == "-" else args.out
-    if out and os.path.exists(out) and os.path.samefile(out, args.study):
+    history, out = tuner.history, None if args.out in ("-", None) else os.path.expanduser(args.out)
+    if out and os.path.exists(out) and os.path.samefile(out, os.path.expanduser(args.study)):
         raise ValueError(f"--out {out} is the study itself; give another file")
     if out and (args.json or out.lower().endswith(".json")):
         with replacing(out) as file:
@@ -173,72 +164,41 @@ def _export(args: Namespace) -> None:
 def _rate(args: Namespace) -> None:
     from contextlib import redirect_stdout
 
-    if args.show is not None:
-        _check_template(args.show)
+    from objadapt.adaptation.study import Rating, leaders
+
     tuner = _open(args)
+    rating = Rating(tuner, args.show, args.rater)
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
-        given = _converse(tuner, args.show, args.rater)
-    best = tuner._leaders(1)
-    answers = [record for record in tuner.history if record["duel"] in given]
-    text = f"answers given: {len(given)}" + "".join(
-        f"; the best so far is arm {a.id}" for a in best
-    )
+        _converse(rating)
+    best = leaders(tuner, 1)
+    answers = [record for record in tuner.history if record["duel"] in rating.answered]
+    text = f"answers given: {len(rating.answered)}"
+    text += "".join(f"; the best so far is arm {arm.id}" for arm in best)
     _report(args, {"answers": answers, "best": _arm_json(best[0]) if best else None}, text)
 
 
-def _converse(tuner: "Tuner", show: str | None, rater: str | None) -> list[int]:
-    """Ask about duels until the rater or the duels run out. Return the ids of those answered."""
-    given: list[int] = []
-    again = None
-    while duel := again or _next_to_rate(tuner, show):
-        again = None
+def _converse(rating: "Rating") -> None:
+    """Ask about duels until the rater or the duels run out."""
+    while duel := rating.next_duel():
         print()
         _print_duel(duel)
-        for side, arm in (("a", duel.a), ("b", duel.b)) if show else ():
-            print(f"{side}: {printable(str(show).format(id=arm.id))}")
+        for side, path in zip("ab", rating.files(duel.a.id, duel.b.id), strict=False):
+            print(f"{side}: {printable(path)}")
         reply = _read_reply()
         if reply == "quit":
-            break
+            return
         try:
             if reply == "undo":
-                undone = tuner.undo(given.pop() if given else _last_answered(tuner, rater))
-                print(f"took back the answer to duel {undone.id}")
-                again = undone if undone in tuner.open_duels else None
+                print(f"took back the answer to duel {rating.undo().id}")
             else:
-                tuner.tell(duel, reply, rater)
-                given.append(duel.id)
+                rating.answer(duel, reply)
         except ValueError as error:  # such as another rater's having been quicker
             note(str(error))
-    return given
-
-
-def _next_to_rate(tuner: "Tuner", show: str | None) -> "Duel | None":
-    if show is None:
-        return tuner.ask()
-
-    def absent(*arms: int) -> list[str]:
-        return [path for arm in arms if not os.path.exists(path := show.format(id=arm))]
-
-    waiting = tuner.open_duels
+    waiting = rating.tuner.open_duels
     for duel in waiting:
-        if not absent(duel.a.id, duel.b.id):
-            return duel
-    # Open a duel only if it can be rated now: no trainer would hear of any other.
-    if not absent(*tuner._next_pair()):
-        duel = tuner.ask(new=True)
-        if not absent(duel.a.id, duel.b.id):
-            return duel
-    for duel in waiting:
-        print(f"duel {duel.id} waits for {printable(' and '.join(absent(duel.a.id, duel.b.id)))}")
+        absent = " and ".join(rating.absent(duel.a.id, duel.b.id))
+        print(f"duel {duel.id} waits for {printable(absent)}")
     print("no duel is ready" + ("" if waiting else "; `objadapt study ask` opens the next"))
-    return None
-
-
-def _last_answered(tuner: "Tuner", rater: str | None) -> int:
-    for record in reversed(tuner.history):
-        if record["rater"] == rater:
-            return int(record["duel"])
-    raise ValueError("you have given no answer to undo")
 
 
 def _read_reply() -> str:
@@ -255,16 +215,6 @@ def _read_reply() -> str:
             print(printable(reply))  # no terminal has echoed it
         if word := _REPLIES.get(reply.strip().lower()):
             return word
-
-
-def _check_template(show: str) -> None:
-    try:
-        fields = {field for _, field, _, _ in string.Formatter().parse(show) if field is not None}
-        valid = fields == {"id"} and show.format(id=0)
-    except (ValueError, LookupError):
-        valid = False
-    if not valid:
-        raise ValueError(f"--show must hold {{id}}, as in 'runs/{{id}}/samples.png'; got {show!r}")
 
 
 def _open(args: Namespace) -> "Tuner":

@@ -147,3 +147,14 @@ def test_it_works_its_way_along_a_region_that_fails():
             tuner.tell(duel, "a" if a < b else "b")
     assert len(tuner.history) >= 20
     assert np.linalg.norm(tuner.best().weights - [0.6, 0.8]) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_slip_does_not_undo_what_the_other_answers_taught(seed):
+    best, worst = np.array([0.7, 0.3]), np.array([0.0, 1.0])
+    sampler = oa.PreferenceGP(oa.Box([(0, 1)] * 2))
+    for a, b in np.random.default_rng(seed).random((63, 2, 2)):
+        sampler.tell(a, b, 1 if np.linalg.norm(a - best) < np.linalg.norm(b - best) else -1)
+    before = np.subtract(*sampler.values([best, worst]))
+    sampler.tell(worst, best, 1)
+    assert np.subtract(*sampler.values([best, worst])) > before / 2 > 0

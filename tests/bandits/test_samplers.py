@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import objadapt as oa
+from objadapt.domains import geometry_of
 
 SAMPLERS = [oa.DL2M, oa.LinearThompson, oa.PreferenceGP, oa.RandomChallenger]
 DOMAINS = [
@@ -37,7 +38,7 @@ def play(sampler, rounds):
 @every_domain
 def test_it_finds_the_optimum_and_stays_in_the_domain(kind, domain):
     shifted = domain.to_unit(domain.center) + 0.45 * np.eye(1, domain.k)
-    goal = domain.to_unit(domain._from_unit(shifted)[0])
+    goal = domain.to_unit(geometry_of(domain).from_unit(shifted)[0])
 
     def distance(weights):
         return np.linalg.norm(domain.to_unit(weights) - goal)
@@ -57,7 +58,7 @@ def test_it_finds_the_optimum_and_stays_in_the_domain(kind, domain):
     ),
 )
 def test_any_answers_about_a_few_arms_leave_it_working(kind, domain, duels):
-    arms = domain._from_unit(np.random.default_rng(0).normal(0.5, 1, (4, domain.k)))
+    arms = geometry_of(domain).from_unit(np.random.default_rng(0).normal(0.5, 1, (4, domain.k)))
     sampler = kind(domain, random_state=0)
     for a, b, outcome in duels:
         sampler.tell(arms[a], arms[b], outcome)

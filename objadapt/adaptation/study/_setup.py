@@ -1,5 +1,6 @@
 """What is fixed when a study begins: its domain, sampler, start and seed."""
 
+import inspect
 import numbers
 import warnings
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class Setup:
         seed = sampler.seed if random_state is None else draw_seed(as_generator(random_state))
         for name, kind in SAMPLERS.items():
             if type(sampler) is kind:
-                return cls(domain, name, sampler._settings(), first, seed)
+                return cls(domain, name, _settings(sampler), first, seed)
         return cls(domain, type(sampler).__name__, {}, first, seed, sampler.fresh())
 
     @classmethod
@@ -104,6 +105,12 @@ class Setup:
             warnings.warn(
                 f"the study {path} began with another random_state, and keeps that", stacklevel=3
             )
+
+
+def _settings(sampler: Sampler) -> dict[str, Any]:
+    """Return what a built-in sampler's constructor takes beyond what every sampler's does."""
+    own, common = (inspect.signature(kind).parameters for kind in (type(sampler), Sampler))
+    return {name: getattr(sampler, name) for name in own if name not in common}
 
 
 def check_domain(domain: Any) -> None:

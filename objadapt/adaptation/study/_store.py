@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from objadapt.adaptation.study._log import Event
@@ -58,7 +58,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"path must be a string or a Path; got {path!r}")
-        self.path = Path(os.fsdecode(path)).absolute()
+        self.path = Path(os.path.expanduser(os.fsdecode(path))).absolute()
         self._last_row: tuple[Any, ...] | None = None  # read again each time, to notice a swap
 
     def create(self, events: Sequence[Event]) -> bool:
@@ -126,13 +126,14 @@ class Store:
     def _connect(self, begin: str, *, create: bool = False) -> Iterator[Transaction]:
         if self.path.exists() and not self.path.is_file():
             raise self._no_study()
-        address = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}"
+        address = f"{_uri(self.path)}?mode={'rwc' if create else 'rw'}"
         try:
             connection = sqlite3.connect(address, uri=True, timeout=0.02, isolation_level=None)
             with closing(connection):  # closing rolls back whatever was not committed
                 transaction = Transaction(connection)
                 # EXTRA also flushes the journal's removal, which is the moment of the commit.
                 transaction.run("PRAGMA synchronous = EXTRA")
+                transaction.run("PRAGMA fullfsync = ON")  # macOS's fsync stops at the disk's cache
                 transaction.run(begin)
                 yield transaction
         except sqlite3.DatabaseError as error:
@@ -156,6 +157,12 @@ class Store:
         return OSError(
             f"cannot use the study {self.path} ({error}); check the permissions and the free space"
         )
+
+
+def _uri(path: PurePath) -> str:
+    """SQLite refuses a URI that names a host, so a UNC path's server goes into the URI's path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 def _code(error: sqlite3.Error) -> int | None:

@@ -158,10 +158,9 @@ class Tuner:
 
         While there is none, it is the start or, if that has failed, the first arm that has not.
         """
-        leaders = self._leaders(1)
-        if not leaders:
-            raise ValueError("every arm has failed, so none is best; ask for another duel")
-        return leaders[0]
+        for arm in leaders(self, 1):
+            return arm
+        raise ValueError("every arm has failed, so none is best; ask for another duel")
 
     @property
     def domain(self) -> Domain:
@@ -222,23 +221,6 @@ class Tuner:
             self._ledger.check(event)
             self._take(event)
 
-    def _leaders(self, count: int) -> list[Arm]:
-        """Return up to `count` arms, the best first."""
-        with self._lock:
-            self._refresh()
-            return self._policy.leaders(count)
-
-    def _next_pair(self) -> tuple[int, int]:
-        """Return the ids of the arms that ``ask(new=True)`` would bring, and open no duel."""
-        with self._lock:
-            self._refresh()
-            return self._policy.next_pair([])
-
-    def _n_verdicts(self) -> int:
-        """Count the answers other than skips."""
-        with self._session():
-            return len(self._ledger.verdicts)
-
     def _begin(self, setup: Setup, store: Store | None) -> None:
         self._setup, self._store = setup, store
         self._lock = threading.RLock()
@@ -298,6 +280,26 @@ class Tuner:
 
     def _duel(self, duel: Any) -> Duel:
         return _look_up("duel", duel, Duel, self._ledger.duel)
+
+
+def leaders(tuner: Tuner, count: int) -> list[Arm]:
+    """Return up to `count` arms, the best first."""
+    with tuner._lock:
+        tuner._refresh()
+        return tuner._policy.leaders(count)
+
+
+def upcoming_pair(tuner: Tuner) -> tuple[int, int]:
+    """Return the ids of the arms that ``ask(new=True)`` would bring, and open no duel."""
+    with tuner._lock:
+        tuner._refresh()
+        return tuner._policy.next_pair([])
+
+
+def count_verdicts(tuner: Tuner) -> int:
+    """Count the answers other than skips."""
+    with tuner._session():
+        return len(tuner._ledger.verdicts)
 
 
 def _look_up(name: str, value: Any, kind: type[Arm | Duel], by_id: Any) -> Any:

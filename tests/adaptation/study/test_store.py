@@ -6,7 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -18,7 +18,7 @@ BOX = oa.Box({"style": (0.01, 100), "tv": (0, 1)}, log=["style"])
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "a study?#%20.db"
+    return tmp_path / ("a study#%20.db" if os.name == "nt" else "a study?#%20.db")
 
 
 @pytest.fixture
@@ -284,3 +284,28 @@ print(len(acknowledged))
 def test_a_killed_writer_loses_no_acknowledged_answer(path):
     assert int(subprocess.check_output([sys.executable, "-c", KILLER, path])) >= 50
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    duel = oa.Tuner(BOX, path="~/study.db").ask()
+    assert oa.Tuner.open(tmp_path / "study.db").open_duels == [duel]
+    assert oa.Tuner.open("~/study.db").path == tmp_path / "study.db"
+
+
+def test_a_commit_reaches_the_disk_itself(study):
+    with _store.Store(study.path).transaction(write=True) as transaction:
+        assert transaction.run("PRAGMA fullfsync") == [(1,)]
+        assert transaction.run("PRAGMA synchronous") == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"\\server\share\a b.db", "file:////server/share/a%20b.db"),
+        (r"C:\runs\a#.db", "file:///C:/runs/a%23.db"),
+    ],
+)
+def test_a_windows_path_gives_a_uri_without_a_host(path, uri):
+    assert _store._uri(PureWindowsPath(path)) == uri
