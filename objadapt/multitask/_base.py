@@ -188,6 +188,12 @@ class MultiTaskModel(BaseEstimator):
         """Return where `ObjectiveSearch` looks for the weights of a `Mixture`: 1e-3 to 1e3 each."""
         return mixture_domain(self.coupling)
 
+    def task_ids(self, X: Any) -> Ids | None:
+        """Return each row's id from `task_column`, if there is one. It needs no fit."""
+        return (
+            None if self.task_column is None else read_rows(computed(X), None, self.task_column)[1]
+        )
+
     def _scores(self, X: Any, task: Any) -> FloatArray:
         """Return one value a row if the rows have ids, and otherwise one for each column of Y."""
         check_is_fitted(self)

@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,9 @@ from objadapt._utils.validation import FloatArray, all_or_nothing, check_count
 from objadapt.multitask._base import MultiTaskRegression
 from objadapt.multitask._couplings import Coupling, Isotropic, Mixture, as_coupling
 from objadapt.multitask._data import Complete, Data
-from objadapt.multitask._folds import Fold, complementary, deal, row_fold, splits_of
+from objadapt.multitask._folds import Dealt, Fold, complementary, deal, row_fold, splits_of
 from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import Observed, computed, is_dask, no_observations, read_rows
+from objadapt.multitask._inputs import Observed, check_observed, computed, is_dask, read_rows
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._problem import Problem
@@ -140,8 +141,12 @@ class _CrossValidated(MultiTaskRegression):
 
         chunks, named = Chunks(X, y, sample_weight, task, self.task_column), self._named_tasks()
         if (k := self._n_folds()) is not None:
-            return self._fit_parts(chunks.dealt(k).staggered(named))
-        stats = [part._with_tasks(named) for part in chunks.split(self.cv, groups)]
+            return self._fit_parts(chunks.total(partial(Dealt.of, k=k)).staggered(named))
+        n = sum(chunks.sizes())
+        splits = splits_of(self.cv, n, computed(groups), chunks.ids)
+        stats = chunks.totals(TaskStats._of, [np.arange(n), *chain(*splits)])
+        check_observed(stats[0].counts)
+        stats = [part._with_tasks(named) for part in stats]
         whole, *parts = (part._moments for part in stats)
         self._begin(stats[0]._layout)
         return self._choose(whole, list(map(Fold, parts[::2], parts[1::2])), stats[0].tasks)
@@ -149,8 +154,7 @@ class _CrossValidated(MultiTaskRegression):
     def _fit_parts(self, parts: list[TaskStats]) -> Self:
         """Test on each of `parts` in turn; they have the same tasks."""
         folds, whole = complementary([part._moments for part in parts])
-        if not whole.task_weights.any():
-            raise no_observations()
+        check_observed(whole.task_weights)
         self._begin(parts[0]._layout)
         return self._choose(whole, folds, parts[0].tasks)
 

@@ -1,33 +1,31 @@
-"""Task statistics of Dask arrays and data frames, reduced where the chunks live.
+"""Sums over the chunks of Dask arrays and data frames, taken where the chunks live.
 
-Each chunk is read as `fit` reads data in memory, and only its statistics travel.
+Each chunk is read as `fit` reads data in memory, and only its summary travels.
 """
 
 import operator
 from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import numpy as np
 
+from objadapt._data.containers import is_dask
 from objadapt._utils.validation import IndexArray
 from objadapt.multitask import _ids
-from objadapt.multitask._folds import Dealt, splits_of
 from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import (
-    Observed,
-    computed,
-    is_dask,
-    no_observations,
-    read_rows,
-    read_training_data,
-)
-from objadapt.multitask._moments import Moments
-from objadapt.multitask._stats import TaskStats
+from objadapt.multitask._inputs import Observed, read_rows, read_training_data
 
+Summary = TypeVar("Summary")
+
+# Summaries are added this many at a time: a shallow tree, with few of them on one worker.
 _FAN_IN = 8
+
+
+class _CutDifferently(Exception):
+    """Arguments with equally many chunks of unknown sizes turned out not to be cut alike."""
 
 
 class Chunks:
@@ -36,73 +34,69 @@ class Chunks:
     def __init__(self, X: Any, y: Any, sample_weight: Any, task: Any, task_column: Any) -> None:
         if X.ndim != 2:
             raise ValueError(f"X must be 2-D; got {X.ndim} dimensions")
-        blocks = _blocks(X)
-        self._blocks, self._sizes = blocks, _known_sizes(X)
-        named = {"y": y, "sample_weight": sample_weight, "task": task}
-        others = [self._cut_like_x(name, value) for name, value in named.items()]
-        read = dask.delayed(read_training_data)
-        self._arguments = list(zip(blocks, *others, strict=True))
+        self._given = {"X": X, "y": y, "sample_weight": sample_weight, "task": task}
         self._task_column = task_column
-        self._observed = [read(*each, task_column, chunk=True) for each in self._arguments]
+        self._blocks: dict[str, list[Any]] = {}
+        self._sizes: dict[str, list[int]] = {}  # empty where they are not known yet
+        for name, value in self._given.items():
+            if is_dask(value):
+                self._blocks[name], self._sizes[name] = _blocks(value), _known_sizes(value)
+            elif value is not None and not np.isscalar(value):
+                whole = _ids.as_ids(name, value) if name == "task" else _sliceable(value)
+                self._blocks[name], self._sizes[name] = [whole], [whole.shape[0]]
 
-    def stats(self) -> TaskStats:
-        """Return the statistics of all rows, from one pass."""
-        return _with_data(_total(self._each(TaskStats._of), operator.add))
+    def total(self, summarise: Callable[[Observed], Summary]) -> Summary:
+        """Return the sum of the chunks' summaries, from one pass if all are cut alike."""
+        try:
+            return _total(list(map(dask.delayed(summarise), self._observed())), operator.add)
+        except _CutDifferently:
+            self.sizes()
+        return _total(list(map(dask.delayed(summarise), self._observed())), operator.add)
 
-    def dealt(self, k: int) -> Dealt:
-        """Return the statistics of k folds, from one pass."""
-        return _total(self._each(Dealt.of, k), operator.add)
-
-    def split(self, cv: Any, groups: Any) -> list[TaskStats]:
-        """Return the statistics of all rows, then of each split's training and test rows."""
-        ends = np.cumsum([0, *self.sizes()])
-        splits = splits_of(cv, ends[-1], computed(groups), self._ids)
-        parts = []
-        for observed, (first, last) in zip(self._observed, pairwise(ends), strict=True):
-            own = [
-                rows[slice(*rows.searchsorted([first, last]))] - first
-                for pair in splits
-                for rows in pair
-            ]
-            parts.append(dask.delayed(_stats_of_rows)(observed, own))
-        stats = _total(parts, _added_lists)
-        _with_data(stats[0])
-        return stats
+    def totals(
+        self, summarise: Callable[[Observed], Summary], row_sets: list[IndexArray]
+    ) -> list[Summary]:
+        """Return the summary of each of the sorted `row_sets`."""
+        parts, ends = [], pairwise(np.cumsum([0, *self.sizes()]))
+        for observed, (first, last) in zip(self._observed(), ends, strict=True):
+            own = [rows[slice(*rows.searchsorted([first, last]))] - first for rows in row_sets]
+            parts.append(dask.delayed(_summaries)(summarise, observed, own))
+        return _total(parts, _added_lists)
 
     def sizes(self) -> list[int]:
-        """Return the number of rows in each chunk. A data frame needs a pass for that."""
-        if self._sizes is None:
-            self._sizes = _counted(self._blocks)
-        return self._sizes
+        """Return the number of rows in each chunk of X. One pass counts all that is not known."""
+        unknown = {
+            name: [block.shape[0] for block in self._blocks[name]]
+            for name, sizes in self._sizes.items()
+            if not sizes
+        }
+        self._sizes |= dask.compute(unknown)[0]
+        return self._sizes["X"]
 
-    def _each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        return [dask.delayed(function)(observed, *arguments) for observed in self._observed]
-
-    def _ids(self) -> Ids | None:
+    def ids(self) -> Ids | None:
+        """Return each row's task id, if the rows have any. `sizes` must have been called."""
         read = dask.delayed(read_rows)
-        lazy = [
-            read(X, task, self._task_column, least_rows=0)[1] for X, *_, task in self._arguments
-        ]
-        ids = dask.compute(*lazy)
+        pairs = zip(self._blocks["X"], self._cut_like_x("task"), strict=True)
+        ids = dask.compute(*(read(*pair, self._task_column, least_rows=0)[1] for pair in pairs))
         return None if ids[0] is None else reduce(_ids.joined, ids)
 
-    def _cut_like_x(self, name: str, value: Any) -> list[Any]:
-        if value is None or np.isscalar(value):
-            return [value] * len(self._blocks)
-        if is_dask(value):
-            blocks, sizes = _blocks(value), _known_sizes(value)
-            # Columns of one frame match, and counting their rows would take another pass.
-            if len(blocks) == len(self._blocks) and sizes == self._sizes:
-                return blocks
-            sizes = sizes or _counted(blocks)
-        else:
-            blocks = [_ids.as_ids(name, value) if name == "task" else _sliceable(value)]
-            sizes = [blocks[0].shape[0]]
-        if sum(sizes) != sum(self.sizes()):
+    def _observed(self) -> list[Any]:
+        arguments = zip(*map(self._cut_like_x, self._given), strict=True)
+        return [dask.delayed(_read_chunk)(self._task_column, *each) for each in arguments]
+
+    def _cut_like_x(self, name: str) -> list[Any]:
+        blocks, count = self._blocks.get(name), len(self._blocks["X"])
+        if blocks is None:
+            return [self._given[name]] * count
+        # Unknown sizes match for columns of one frame, and counting would take another pass.
+        if len(blocks) == count and self._sizes[name] == self._sizes["X"]:
+            return blocks
+        wanted, sizes = self.sizes(), self._sizes[name]
+        if sum(sizes) != sum(wanted):
             raise ValueError(
-                f"{name} has {sum(sizes)} rows and X has {sum(self.sizes())}; they must match"
+                f"{name} has {sum(sizes)} rows and X has {sum(wanted)}; they must match"
             )
-        return _recut(blocks, sizes, self.sizes())
+        return _recut(blocks, sizes, wanted)
 
 
 def _blocks(value: Any) -> list[Any]:
@@ -113,13 +107,9 @@ def _blocks(value: Any) -> list[Any]:
     return list(lazy.ravel()) if isinstance(lazy, np.ndarray) else list(lazy)
 
 
-def _known_sizes(value: Any) -> list[int] | None:
+def _known_sizes(value: Any) -> list[int]:
     sizes = value.chunks[0] if type(value).__module__.startswith("dask.array") else [np.nan]
-    return None if np.isnan(sizes).any() else list(map(int, sizes))
-
-
-def _counted(blocks: list[Any]) -> list[int]:
-    return list(dask.compute(*(block.shape[0] for block in blocks)))
+    return [] if np.isnan(sizes).any() else list(map(int, sizes))
 
 
 def _sliceable(value: Any) -> Any:
@@ -151,12 +141,17 @@ def _stacked(pieces: list[Any]) -> Any:
     return pd.concat(pieces)
 
 
-def _stats_of_rows(observed: Observed, row_sets: list[IndexArray]) -> list[TaskStats]:
-    parts = [observed.data, *map(observed.data.rows, row_sets)]
-    return [TaskStats(Moments.of(part), observed.tasks, observed.layout) for part in parts]
+def _read_chunk(task_column: Any, X: Any, y: Any, sample_weight: Any, task: Any) -> Observed:
+    if any(np.shape(other)[:1] not in ((), X.shape[:1]) for other in (y, sample_weight, task)):
+        raise _CutDifferently
+    return read_training_data(X, y, sample_weight, task, task_column, chunk=True)
 
 
-def _added_lists(first: list[TaskStats], second: list[TaskStats]) -> list[TaskStats]:
+def _summaries(summarise: Any, observed: Observed, row_sets: list[IndexArray]) -> list[Any]:
+    return [summarise(observed.rows(rows)) for rows in row_sets]
+
+
+def _added_lists(first: list[Any], second: list[Any]) -> list[Any]:
     return list(map(operator.add, first, second))
 
 
@@ -166,9 +161,3 @@ def _total(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:
         groups = [parts[first : first + _FAN_IN] for first in range(0, len(parts), _FAN_IN)]
         parts = [dask.delayed(reduce)(add, group) for group in groups]
     return parts[0].compute()
-
-
-def _with_data(stats: TaskStats) -> TaskStats:
-    if not stats.counts.any():
-        raise no_observations()
-    return stats

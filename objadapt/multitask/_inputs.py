@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from objadapt._data.arrays import as_csr, as_floats, check_finite, check_sample_weight
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, is_sparse
+from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Complete, Data, Entries
 from objadapt.multitask._ids import Ids
@@ -63,6 +63,10 @@ class Observed:
     tasks: Ids
     layout: Layout
 
+    def rows(self, index: IndexArray) -> "Observed":
+        """Return the observations of some rows."""
+        return replace(self, data=self.data.rows(index))
+
     def with_tasks(self, named: Ids) -> "Observed":
         """Add the tasks in `named` that have no data."""
         tasks = all_tasks(self.tasks, named, self.layout)
@@ -111,9 +115,15 @@ def read_training_data(
         Y = Y[:, None] if layout.flat else Y
         tasks, layout = column_ids(y, Y.shape[1]), replace(layout, n_outputs=Y.shape[1])
         data = _from_table(features, Y, weight)
-    if not chunk and not data.task_weights.any():
-        raise no_observations()
+    if not chunk:
+        check_observed(data.task_weights)
     return Observed(data, tasks, layout)
+
+
+def check_observed(task_weights: FloatArray) -> None:
+    """Raise if there is nothing to learn from."""
+    if not task_weights.any():
+        raise no_observations()
 
 
 def no_observations() -> ValueError:

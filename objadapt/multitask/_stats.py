@@ -9,7 +9,14 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask import _ids
 from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import Layout, Observed, all_tasks, is_dask, read_training_data
+from objadapt.multitask._inputs import (
+    Layout,
+    Observed,
+    all_tasks,
+    check_observed,
+    is_dask,
+    read_training_data,
+)
 from objadapt.multitask._moments import Moments
 
 
@@ -69,7 +76,9 @@ class TaskStats:
         if is_dask(X):
             from objadapt.multitask._dask import Chunks
 
-            return Chunks(X, Y, sample_weight, task, task_column).stats()
+            stats = Chunks(X, Y, sample_weight, task, task_column).total(cls._of)
+            check_observed(stats.counts)
+            return stats
         return cls._of(read_training_data(X, Y, sample_weight, task, task_column))
 
     @classmethod

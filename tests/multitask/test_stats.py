@@ -169,6 +169,18 @@ def test_dask_arguments_may_be_chunked_differently(client):
 
 
 @pytest.mark.parametrize(
+    "model", [oa.MultiTaskRidge(), oa.MultiTaskRidgeCV([1], cv=2), oa.MultiTaskRidgeCV(cv=KFold(2))]
+)
+def test_equally_many_partitions_of_unknown_sizes_may_be_cut_differently(model):
+    X, y, _, task = columns(ref.make_case("rows", n=60))
+    frame, model = pd.DataFrame(X), clone(model).set_params(coupling=None)
+    parts = dd.from_array(X, 30), dd.from_array(y, 40), None, dd.from_array(task, 50)
+    assert_same(fit(model, *parts), fit(model, frame, y, None, task))
+    with pytest.raises(ValueError, match="y has 59 rows and X has 60"):
+        fit(model, parts[0], dd.from_array(y[1:], 40), *parts[2:])
+
+
+@pytest.mark.parametrize(
     ("kind", "cv"),
     [
         *((kind, 4) for kind in ref.KINDS),
