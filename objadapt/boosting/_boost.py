@@ -19,8 +19,8 @@ from objadapt.boosting._training_set import Rows, TrainingSet
 from objadapt.boosting._weak import WeakFit
 from objadapt.losses import Loss
 
-_INHERITED_STAGES = 3
-# A parent has had more rounds on these rows than the elements, so its training loss flatters it.
+_INHERITED_STAGES = 3  # so that a chain of adaptations does not get ever slower to predict
+# A parent has had more rounds on these rows than the elements, so its training loss is too low.
 _PARENT_SHARE = 0.5
 
 

@@ -7,13 +7,15 @@ from scipy import sparse
 
 from objadapt._data.arrays import as_floats, check_sample_weight
 from objadapt._data.features import read_features_for
+from objadapt._data.targets import read_numbers
 from objadapt._utils.validation import FloatArray, check_real
 from objadapt.boosting._weak import FeatureMatrix
 from objadapt.boosting.learners.settings import is_linear_learner
-from objadapt.losses import Absolute, Loss, Quantile
+from objadapt.losses import Loss
 from objadapt.losses.by_name import as_loss
+from objadapt.losses.traits import accepted_targets, traits
 
-_SMALL = 2**22  # cells of a sparse X that may be made dense
+_MOST_DENSE_CELLS = 2**22  # of a sparse X that may be made dense: 32 MB
 
 
 def check_losses(losses: Any) -> list[Loss]:
@@ -58,9 +60,8 @@ def check_held_out_share(early_stopping: Any, validation_fraction: Any) -> float
 
 def check_learning_rate(rate: Any) -> float:
     """Return a rate in (0, 1]; more would step past the minimum that the search has found."""
-    return check_real(
-        "learning_rate", check_real("learning_rate", rate, low=0, strict=True), high=1
-    )
+    positive = check_real("learning_rate", rate, low=0, strict=True)
+    return check_real("learning_rate", positive, high=1)
 
 
 def check_elements(elements: Any, n_losses: int) -> list[Any]:
@@ -80,19 +81,13 @@ def check_elements(elements: Any, n_losses: int) -> list[Any]:
 
 def check_features(model: Any, X: Any, *, reset: bool) -> FeatureMatrix:
     """Return `X` as the learners take it, and record or compare its width and names."""
-    # A foreign learner speaks for itself: a pipeline's tags do not tell that it imputes.
-    allow_nan = not is_linear_learner(model.weak_learner)
-    X = read_features_for(model, X, reset=reset, allow_nan=allow_nan)
-    if not sparse.issparse(X):
-        return X
-    return X.toarray() if X.shape[0] * X.shape[1] <= _SMALL and _feels_rounding(model) else X
-
-
-def _feels_rounding(model: Any) -> bool:
-    """Tell whether the order of a sum can change the path: a linear step ends on a loss's kink."""
-    return is_linear_learner(model.weak_learner) and any(
-        isinstance(loss, Absolute | Quantile) for loss in check_losses(model.losses)
-    )
+    # A foreign learner checks for NaN itself: a pipeline's tags do not tell that it imputes.
+    linear = is_linear_learner(model.weak_learner)
+    X = read_features_for(model, X, reset=reset, allow_nan=not linear)
+    if linear and sparse.issparse(X) and X.shape[0] * X.shape[1] <= _MOST_DENSE_CELLS:
+        # A linear step ends on a loss's kink, where the order of a sum changes the later rounds.
+        return X.toarray() if any(traits(loss).kink for loss in check_losses(model.losses)) else X
+    return X
 
 
 def takes_nan(learner: Any) -> bool:
@@ -108,10 +103,6 @@ def check_targets(
     """Return `y` with a row for each output, the rows' weights, and whether `y` was 1-D."""
     if y is None:
         raise ValueError("AdaptBoost requires y to be passed, but the target y is None")
-    y = as_floats("y", y, ndim=(1, 2))
-    if len(y) != n_rows or not y.size:
-        raise ValueError(f"y has shape {y.shape}; give a target for each of the {n_rows} rows of X")
-    for loss in losses:
-        loss.check_targets(y)
+    y = accepted_targets(losses, read_numbers(y, n_rows, allow_nan=False))
     weight = check_sample_weight(sample_weight, n_rows)
     return y.reshape(n_rows, -1).T, np.ones(n_rows) if weight is None else weight, y.ndim == 1

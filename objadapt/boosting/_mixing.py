@@ -1,17 +1,18 @@
 """The α of Eq. 8: the best mix of models that are already fitted, plus a constant.
 
 Each step takes the direction that is best for least squares on the residual, and then searches
-the true objective along it. Models of one target are nearly collinear; this does not mind.
+the true objective along it. Models of one target are nearly collinear, which this allows.
 """
 
 import numpy as np
 
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._objective import WeightedLoss
+from objadapt.boosting._objective import ROUNDING, WeightedLoss
 
-_LEAN = 0.3
-_MAX_STEPS = 50
+_LEAN = 0.3  # of the way from the best α to the losses' shares; chosen on held-out SARCOS rows
+_MAX_STEPS = 50  # a safeguard: the tolerance usually ends the search
 _TOLERANCE = 3e-4  # of the objective; the rounds that follow gain more than that
+_ROUGH, _EXACT = 1e-2, 1e-12  # tolerances of the constant's line search: beside models, and alone
 
 
 def best_mix(
@@ -38,9 +39,9 @@ def best_mix(
     alpha, level = np.eye(len(models))[first], means[first][:, None].copy()
     F, value = models[first].copy(), values[first]
     for _ in range(_MAX_STEPS):
-        level += _shift(objective, F, tolerance=1e-2 if len(models) > 1 else 1e-12)
-        pull = weighted @ objective.residual(F).ravel()
-        move, limit = (inverse @ pull, np.inf) if caps is None else _trade(gram, pull, alpha, most)
+        level += _shift(objective, F, _ROUGH if len(models) > 1 else _EXACT)
+        down = weighted @ objective.residual(F).ravel()  # minus the gradient in α
+        move, limit = (inverse @ down, np.inf) if caps is None else _swap(gram, down, alpha, most)
         blocked = False
         if move.any():
             H = (move @ centred).reshape(F.shape)
@@ -68,12 +69,12 @@ def lean_to_weights(
     if not shares.any():
         return alpha, constant
     prior = np.append(shares / shares.sum(), np.zeros(len(models) - k))
-    bar = min(objective.value(element) for element in models[:k])
+    best_alone = min(objective.value(element) for element in models[:k])
     for part in (_LEAN, _LEAN / 2, _LEAN / 4):
         leaned = alpha + part * (prior - alpha)
         F = np.tensordot(leaned, models, 1) + constant
-        shift = _shift(objective, F, tolerance=1e-2)
-        if objective.value(F) <= bar:
+        shift = _shift(objective, F, _ROUGH)
+        if objective.value(F) <= best_alone:
             return leaned, constant + shift
     return alpha, constant
 
@@ -86,8 +87,8 @@ def best_constant_value(objective: WeightedLoss) -> float:
 
 def _shift(objective: WeightedLoss, F: FloatArray, tolerance: float) -> FloatArray:
     """Add the best constant to `F`, in place, and return it."""
-    pull = objective.residual(F) @ objective.row_weight[:, None] / objective.total_weight
-    shift = pull * objective.best_output_steps(F, pull.repeat(F.shape[1], axis=1), tolerance)
+    mean = objective.residual(F) @ objective.row_weight[:, None] / objective.total_weight
+    shift = mean * objective.best_output_steps(F, mean.repeat(F.shape[1], axis=1), tolerance)
     F += shift
     return shift
 
@@ -100,16 +101,16 @@ def _stable_inverse(gram: FloatArray, means: FloatArray) -> FloatArray:
     size = np.sqrt(gram.diagonal() + (means**2).sum(axis=1))
     unit = 1 / np.where(size > 0, size, np.inf)
     values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
-    root = unit[:, None] * vectors[:, values > 1e-12] / np.sqrt(values[values > 1e-12])
+    root = unit[:, None] * vectors[:, values > ROUNDING] / np.sqrt(values[values > ROUNDING])
     return root @ root.T
 
 
-def _trade(
-    gram: FloatArray, pull: FloatArray, alpha: FloatArray, most: FloatArray
+def _swap(
+    gram: FloatArray, down: FloatArray, alpha: FloatArray, most: FloatArray
 ) -> tuple[FloatArray, float]:
     """Return the most promising transfer from one model to another, and the longest step of it."""
     room = np.minimum((most - alpha)[:, None], alpha)  # [taker, giver]
-    slope = np.where(room > 1e-12, pull[:, None] - pull, 0).clip(min=0)
+    slope = np.where(room > ROUNDING, down[:, None] - down, 0).clip(min=0)
     size = gram.diagonal()[:, None] + gram.diagonal()
     distance = size - 2 * gram
     amount = slope / np.where(distance > 1e-13 * size, distance, np.inf)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, NoReturn, Self, TypeGuard
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from objadapt._core.shared import losses as kernel
 from objadapt._core.trees.line_search import LineSearches
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.losses import Loss, PointwiseLoss
-from objadapt.losses._pointwise import CompiledLoss
+from objadapt.losses import Loss
+from objadapt.losses.traits import is_pointwise, shortcuts
+
+ROUNDING = 1e-12  # a sum this small beside its terms is only their rounding error
 
 
 class WeightedLoss:
@@ -34,13 +36,12 @@ class WeightedLoss:
         self.weighted = [(loss, float(w)) for loss, w in zip(losses, weights, strict=True)]
         self.active = [(loss, w) for loss, w in self.weighted if w]
         self.scale = sum(w for _, w in self.active)
-        self.terms = np.array([[*loss._term(), w] for loss, w in self.active if _is_compiled(loss)])
-        self.others = [(loss, w) for loss, w in self.active if not _is_compiled(loss)]
-        self.pointwise = all(_is_pointwise(loss) for loss, _ in self.active)
-
-    def is_only(self, kind: int) -> bool:
-        """Tell whether every loss in the sum is the compiled one of this kind."""
-        return not self.others and bool((self.terms[:, 0] == kind).all())
+        known = [(shortcuts(loss), loss, w) for loss, w in self.active]
+        self.terms = np.array([[*s.term, w] for s, _, w in known if s.term])
+        self.others = [(loss, w) for s, loss, w in known if not s.term]
+        self.quadratic = all(s.quadratic for s, _, _ in known)
+        self.largest_step = max(s.largest_step for s, _, _ in known)
+        self.pointwise = all(is_pointwise(loss) for loss, _ in self.active)
 
     def reordered(self, order: IndexArray) -> Self:
         """Return the same objective with its rows in another order."""
@@ -56,7 +57,7 @@ class WeightedLoss:
         for loss, w in self.others:
             total += w * self._value_of(loss, F)
         if not np.isfinite(total):
-            self._blame("value", lambda loss: self._value_of(loss, F))
+            self._raise_not_finite("value", lambda loss: self._value_of(loss, F))
         return float(total)
 
     def contributions(self, F: FloatArray) -> FloatArray:
@@ -69,7 +70,7 @@ class WeightedLoss:
         for loss, w in self.others:
             R -= w * self._gradient_of(loss, F)
         if self.others and not np.isfinite(R).all():
-            self._blame("gradient", lambda loss: self._gradient_of(loss, F))
+            self._raise_not_finite("gradient", lambda loss: self._gradient_of(loss, F))
         return R
 
     def best_steps(
@@ -129,7 +130,7 @@ class WeightedLoss:
             slopes, sizes = (np.add.reduceat(each, starts[:-1]) for each in (terms, abs(terms)))
             # Along a direction that a loss ignores, as a ranking does a shift, only rounding is
             # left, and following it would never end.
-            return np.where(abs(slopes) < 1e-12 * sizes, 0, slopes)
+            return np.where(abs(slopes) < ROUNDING * sizes, 0, slopes)
 
     def _compiled(self, function: Callable[..., None], F: FloatArray, sign: int = 1) -> FloatArray:
         out = np.empty(F.shape)
@@ -145,8 +146,8 @@ class WeightedLoss:
 
     def _value_of(self, loss: Any, F: FloatArray) -> float:
         y, f = self._as_given(self.y, F)
-        if _is_pointwise(loss):
-            values = _one_each(loss, "entry_values", loss.entry_values(y, f), f)
+        if is_pointwise(loss):
+            values = _checked_output(loss, "entry_values", loss.entry_values(y, f), f)
             return (values @ self.row_weight).sum() / self.total_weight
         value = loss.value(y, f, self.row_weight)
         if np.ndim(value) != 0 or value is None:
@@ -155,37 +156,22 @@ class WeightedLoss:
 
     def _gradient_of(self, loss: Any, F: FloatArray) -> FloatArray:
         y, f = self._as_given(self.y, F)
-        if _is_pointwise(loss):
-            return _one_each(loss, "entry_gradients", loss.entry_gradients(y, f), f)
-        gradient = _one_each(loss, "gradient", loss.gradient(y, f, self.row_weight), f)
+        if is_pointwise(loss):
+            return _checked_output(loss, "entry_gradients", loss.entry_gradients(y, f), f)
+        gradient = _checked_output(loss, "gradient", loss.gradient(y, f, self.row_weight), f)
         return gradient * (self.total_weight / self.row_weight)
 
-    def _blame(self, what: str, evaluate: Callable[[Loss], Any]) -> NoReturn:
+    def _raise_not_finite(self, what: str, evaluate: Callable[[Loss], Any]) -> NoReturn:
         with np.errstate(all="ignore"):
-            guilty = [loss for loss, _ in self.active if not np.isfinite(evaluate(loss)).all()]
-        subject = f"the loss {guilty[0]!r}" if guilty else "the weighted sum of the losses"
+            causes = [loss for loss, _ in self.active if not np.isfinite(evaluate(loss)).all()]
+        subject = f"the loss {causes[0]!r}" if causes else "the weighted sum of the losses"
         raise ValueError(
             f"{subject} returned a NaN or infinite {what}; check that it is defined for every "
             "score, that y and the weights are not huge, and that a float step is small enough"
         )
 
 
-def _inherits(loss: Loss, base: type, *methods: str) -> bool:
-    return isinstance(loss, base) and all(
-        getattr(type(loss), name) is getattr(base, name) for name in methods
-    )
-
-
-def _is_pointwise(loss: Loss) -> bool:
-    return _inherits(loss, PointwiseLoss, "value", "gradient")
-
-
-def _is_compiled(loss: Loss) -> TypeGuard[CompiledLoss]:
-    """Tell whether the kernel can stand in for `loss`, which may be a user's subclass."""
-    return _is_pointwise(loss) and _inherits(loss, CompiledLoss, "entry_values", "entry_gradients")
-
-
-def _one_each(loss: Loss, method: str, result: Any, f: FloatArray) -> FloatArray:
+def _checked_output(loss: Loss, method: str, result: Any, f: FloatArray) -> FloatArray:
     if np.shape(result) != f.shape:
         raise ValueError(
             f"{method} of the loss {loss!r} returned shape {np.shape(result)}; it must return one "

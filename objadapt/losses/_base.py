@@ -1,14 +1,42 @@
-"""The two base classes of a loss."""
+"""The two base classes of a loss, and what a loss tells the solvers about itself."""
 
 import inspect
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from objadapt._data.arrays import as_floats, check_sample_weight
 from objadapt._utils.validation import FloatArray, all_or_nothing
+
+
+class Traits(NamedTuple):
+    """What a loss's targets and scores mean. A subclass inherits these, whatever it overrides."""
+
+    labels: bool = False  # the targets are 0 and 1
+    link: Callable[[float], float] | None = None  # mean of y to best constant; None in y's units
+    kink: bool = False  # the derivative jumps at f = y
+
+
+class DualBox(NamedTuple):
+    """A loss of r = y − f, as max (u r − κu²/2) over low ≤ u ≤ high: piecewise linear if κ = 0."""
+
+    low: float
+    high: float
+    kappa: float
+
+
+class Shortcuts(NamedTuple):
+    """What follows from a loss's formula, and so does not hold in a subclass that changes it."""
+
+    term: tuple[float, ...] = ()  # the kernel's kind of loss and its parameter, if it is compiled
+    quadratic: bool = False  # it is ½r², so one least-squares fit minimises it
+    dual_box: DualBox | None = None
+    curvature: Callable[[FloatArray, FloatArray], FloatArray] | None = None  # of (y, f)
+    typical_curvature: float = 1.0
+    largest_step: float = np.inf  # in the score, for rows whose loss has no minimum
 
 
 class Loss(ABC):
@@ -18,6 +46,8 @@ class Loss(ABC):
     and `gradient`, if entries are compared with one another, as in a ranking loss. As in
     scikit-learn, ``__init__`` stores each argument under its own name.
     """
+
+    _traits = Traits()
 
     @abstractmethod
     def value(self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -37,8 +67,11 @@ class Loss(ABC):
     ) -> FloatArray:
         """Return the derivative of `value` in `f`, with the shape of `f`."""
 
-    def check_targets(self, y: FloatArray) -> None:  # noqa: B027
-        """Raise ValueError if the loss is not defined for `y`. Estimators call this once a fit."""
+    def check_targets(self, y: FloatArray) -> None:
+        """Raise ValueError if the loss is not defined for `y`. Estimators call this in `fit`."""
+        y = np.asarray(y)
+        if self._traits.labels and (other := y[(y != 0) & (y != 1) & ~np.isnan(y)]).size:
+            raise ValueError(f"y holds {other[0]:g}, but {self!r} needs 0 and 1; recode y")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments by name."""

@@ -8,20 +8,15 @@ from numpy.typing import ArrayLike
 from objadapt._core.rankers import margin as kernel
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
-from objadapt.losses._base import Loss
+from objadapt.losses._base import Loss, Traits
 
 
 class _Margin(Loss):
+    _traits = Traits(labels=True)
+
     @abstractmethod
     def _term(self, targets: kernel.Targets, scores: FloatArray, slopes: FloatArray) -> float:
         """Return the loss, and put its gradient in the zeroed `slopes`."""
-
-    def check_targets(self, y: FloatArray) -> None:
-        """Raise ValueError unless every target is 0 or 1."""
-        y = np.asarray(y)
-        other = y[(y != 0) & (y != 1)]
-        if other.size:
-            raise ValueError(f"y holds {other[0]:g}, but {self!r} needs 0 and 1; recode y")
 
     def value(self, y: ArrayLike, f: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the loss, averaged over the rows."""

@@ -4,20 +4,21 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
+import scipy  # which loads `special` on first use
 
 from objadapt._core.shared import losses as kernel
 from objadapt._data.arrays import as_floats
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, check_real
-from objadapt.losses._base import PointwiseLoss, check_same_shape
+from objadapt.losses._base import DualBox, PointwiseLoss, Shortcuts, Traits, check_same_shape
 
 
 class CompiledLoss(PointwiseLoss):
     """A pointwise loss that the kernel knows."""
 
     @abstractmethod
-    def _term(self) -> tuple[int, float]:
-        """Return the kernel's kind of loss and its checked parameter."""
+    def _shortcuts(self) -> Shortcuts:
+        """Check the parameters, and return the kernel's term with whatever else is known."""
 
     def entry_values(self, y: FloatArray, f: FloatArray) -> FloatArray:
         """Return the loss of each entry; NaN where the target or the score is NaN."""
@@ -31,7 +32,7 @@ class CompiledLoss(PointwiseLoss):
         y, f = _entries("y", y), _entries("f", f)
         check_same_shape(y, f)
         out = np.empty(y.shape)
-        function(np.array([[*self._term(), 1.0]]), y.ravel(), f.ravel(), out.reshape(-1))
+        function(np.array([[*self._shortcuts().term, 1.0]]), y.ravel(), f.ravel(), out.reshape(-1))
         return out
 
 
@@ -46,16 +47,18 @@ def _entries(name: str, value: FloatArray) -> FloatArray:
 class Squared(CompiledLoss):
     """The squared loss ½r², with r = y − f. It fits the mean."""
 
-    def _term(self) -> tuple[int, float]:
-        return kernel.SQUARED, 0.0
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts((kernel.SQUARED, 0.0), quadratic=True)
 
 
 @storable("Absolute")
 class Absolute(CompiledLoss):
     """The absolute loss |r|, with r = y − f. It fits the median."""
 
-    def _term(self) -> tuple[int, float]:
-        return kernel.ABSOLUTE, 0.0
+    _traits = Traits(kink=True)
+
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts((kernel.ABSOLUTE, 0.0), dual_box=DualBox(-1.0, 1.0, 0.0))
 
 
 @storable("Huber")
@@ -70,10 +73,15 @@ class Huber(CompiledLoss):
 
     def __init__(self, delta: float = 1.0) -> None:
         self.delta = delta
-        self._term()
+        self._shortcuts()
 
-    def _term(self) -> tuple[int, float]:
-        return kernel.HUBER, check_real("delta", self.delta, low=0, strict=True)
+    def _shortcuts(self) -> Shortcuts:
+        delta = check_real("delta", self.delta, low=0, strict=True)
+        return Shortcuts(
+            (kernel.HUBER, delta),
+            dual_box=DualBox(-delta, delta, 1.0),
+            curvature=lambda y, f: (np.abs(y - f) <= delta).astype(np.float64),
+        )
 
 
 @storable("Quantile")
@@ -86,24 +94,32 @@ class Quantile(CompiledLoss):
         The quantile, strictly between 0 and 1.
     """
 
+    _traits = Traits(kink=True)
+
     def __init__(self, q: float) -> None:
         self.q = q
-        self._term()
+        self._shortcuts()
 
-    def _term(self) -> tuple[int, float]:
-        return kernel.QUANTILE, check_real("q", self.q, low=0, high=1, strict=True)
+    def _shortcuts(self) -> Shortcuts:
+        q = check_real("q", self.q, low=0, high=1, strict=True)
+        return Shortcuts((kernel.QUANTILE, q), dual_box=DualBox(q - 1, q, 0.0))
+
+
+def log_odds(share: float) -> float:
+    """Return the logit, which is kept finite for targets that are all 0 or all 1."""
+    return scipy.special.logit(np.clip(share, 1e-12, 1 - 1e-12))
 
 
 @storable("Logistic")
 class Logistic(CompiledLoss):
     """The logistic loss log(1 + exp f) − yf, for y in {0, 1}. It fits the log-odds."""
 
-    def _term(self) -> tuple[int, float]:
-        return kernel.LOGISTIC, 0.0
+    _traits = Traits(labels=True, link=log_odds)
 
-    def check_targets(self, y: FloatArray) -> None:
-        """Raise ValueError unless every target is 0 or 1. NaN, for a missing one, passes."""
-        y = np.asarray(y)
-        other = y[(y != 0) & (y != 1) & ~np.isnan(y)]
-        if other.size:
-            raise ValueError(f"y holds {other[0]:g}, but the logistic loss needs 0 and 1; recode y")
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts(
+            (kernel.LOGISTIC, 0.0),
+            curvature=lambda y, f: scipy.special.expit(f) * scipy.special.expit(-f),
+            typical_curvature=0.1,  # p(1 − p) is ¼ at most, and less once the model is fitted
+            largest_step=1.0,  # the limit of Newton's step on rows that all have one label
+        )

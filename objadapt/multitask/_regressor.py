@@ -1,16 +1,16 @@
 """Regression under any pointwise loss."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from objadapt._utils.state import storable
 from objadapt._utils.validation import all_or_nothing, check_choice, check_count, check_real
-from objadapt.losses import Absolute, Logistic, PointwiseLoss, Quantile, Squared
+from objadapt.losses import PointwiseLoss
 from objadapt.losses.by_name import as_loss
+from objadapt.losses.traits import accepted_targets, shortcuts, traits
 from objadapt.multitask._base import MultiTaskModel, MultiTaskRegression
 from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._inputs import Observed
@@ -65,7 +65,7 @@ class LossModel(MultiTaskModel):
                 f"got {loss!r}"
             )
         check_choice("solver", self.solver, ["auto", "lbfgs", "gd"])
-        if self.solver != "auto" and isinstance(loss, Absolute | Quantile):
+        if self.solver != "auto" and traits(loss).kink:
             raise ValueError(
                 f'solver={self.solver!r} stalls at the kink of {loss!r}; use solver="auto"'
             )
@@ -75,17 +75,15 @@ class LossModel(MultiTaskModel):
         alpha, tol = check_real("alpha", self.alpha, low=0), check_real("tol", self.tol, low=0)
         max_iter = None if self.max_iter is None else check_count("max_iter", self.max_iter)
         data, coupling = observed.data, as_coupling(self.coupling)._penalty(observed.tasks)
-        loss.check_targets(data.y)
-        if type(loss) is Squared and self.solver == "auto":
+        if (y := accepted_targets([loss], data.y, data.weight)) is not data.y:
+            data = replace(data, y=y)
+        if shortcuts(loss).quadratic and self.solver == "auto":
             problem, steps = self._problem(reduced(data), self._intercept()), []
         else:
-            one_solve = isinstance(coupling, Penalty)  # else the bar counts the rounds
-            offset, intercept = None, self._intercept()
-            if isinstance(loss, Logistic) and intercept == "coupled":  # the pooled mean's log-odds
-                offset = special.logit(np.clip(data.pooled_y(), 1e-12, 1 - 1e-12))
-            method = Method(
-                loss, self.solver, tol, max_iter, self.verbose and one_solve, offset or 0.0
-            )
+            verbose = self.verbose and isinstance(coupling, Penalty)  # else the bar counts rounds
+            link, intercept = traits(loss).link, self._intercept()
+            offset = link(data.pooled_y()) if link and intercept == "coupled" else None
+            method = Method(loss, self.solver, tol, max_iter, verbose, offset or 0.0)
             problem = self._problem(data, intercept, system=method.system, offset=offset)
             steps = method.steps
         self._keep(problem.solve(coupling, alpha, verbose=self.verbose), observed.tasks)

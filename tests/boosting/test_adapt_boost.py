@@ -141,6 +141,19 @@ def test_a_useless_element_is_left_out():
     assert model.loss_curve_[0] <= objective([1, 1, 1], y, good.predict(X))
 
 
+def test_the_mix_of_flexible_elements_follows_the_weights():
+    # The objective is the same at both weights, so the training rows alone cannot move the mix.
+    trees = [DecisionTreeRegressor(max_depth=5, max_features=3, random_state=i) for i in (0, 1)]
+    elements = [tree.fit(X, y) for tree in trees]
+    first, second = (
+        AdaptBoost(["squared"] * 2, weights, n_rounds=0).fit(X, y, elements=elements)
+        for weights in ([9, 1], [1, 9])
+    )
+    assert first.element_weights_[0] > second.element_weights_[0] + 0.1
+    assert second.element_weights_[1] > first.element_weights_[1] + 0.1
+    assert min(first.score(X, y), second.score(X, y)) > max(e.score(X, y) for e in elements)
+
+
 def test_foreign_elements_see_the_callers_frame():
     frame = pd.DataFrame(X, columns=list("abcdef"))
     picker = make_column_transformer(("passthrough", ["d", "a"]))

@@ -9,12 +9,13 @@ from .simd cimport dot
 
 
 cdef extern from "shared/losses.h" nogil:
+    cpdef enum:
+        SQUARED "OA_SQUARED"
+        ABSOLUTE "OA_ABSOLUTE"
+        HUBER "OA_HUBER"
+        QUANTILE "OA_QUANTILE"
+        LOGISTIC "OA_LOGISTIC"
     enum:
-        OA_SQUARED
-        OA_ABSOLUTE
-        OA_HUBER
-        OA_QUANTILE
-        OA_LOGISTIC
         OA_N_LOSSES
         BLOCK "OA_LOSS_BLOCK"
     void oa_loss_values(const double* terms, Py_ssize_t n_terms, const double* y,
@@ -22,13 +23,6 @@ cdef extern from "shared/losses.h" nogil:
     void oa_loss_gradients(const double* terms, Py_ssize_t n_terms, const double* y,
                            const double* f, double* out, Py_ssize_t n)
     void oa_move(const double* f, double step, const double* h, double* out, Py_ssize_t n)
-
-
-SQUARED = OA_SQUARED
-ABSOLUTE = OA_ABSOLUTE
-HUBER = OA_HUBER
-QUANTILE = OA_QUANTILE
-LOGISTIC = OA_LOGISTIC
 
 
 cdef int check(const double[:, ::1] terms, Py_ssize_t n, Py_ssize_t n_f, Py_ssize_t n_3) except -1:
@@ -43,30 +37,29 @@ cdef int check(const double[:, ::1] terms, Py_ssize_t n, Py_ssize_t n_f, Py_ssiz
     return 0
 
 
-def values(const double[:, ::1] terms not None, const double[::1] y not None,
-           const double[::1] f not None, double[::1] out not None):
+cdef int each_entry(bint derivative, const double[:, ::1] terms, const double[::1] y,
+                    const double[::1] f, double[::1] out) except -1:
+    cdef Py_ssize_t size, at = 0, n = y.shape[0]
+    check(terms, n, f.shape[0], out.shape[0])
+    with nogil:
+        while at < n:
+            size = min(BLOCK, n - at)
+            if derivative:
+                oa_loss_gradients(&terms[0, 0], terms.shape[0], &y[at], &f[at], &out[at], size)
+            else:
+                oa_loss_values(&terms[0, 0], terms.shape[0], &y[at], &f[at], &out[at], size)
+            at += size
+    return 0
+
+
+def values(terms not None, y not None, f not None, out not None):
     """Write each entry's loss to `out`."""
-    cdef Py_ssize_t at = 0, n = y.shape[0]
-    check(terms, n, f.shape[0], out.shape[0])
-    with nogil:
-        while at < n:
-            oa_loss_values(
-                &terms[0, 0], terms.shape[0], &y[at], &f[at], &out[at], min(BLOCK, n - at)
-            )
-            at += BLOCK
+    each_entry(False, terms, y, f, out)
 
 
-def gradients(const double[:, ::1] terms not None, const double[::1] y not None,
-              const double[::1] f not None, double[::1] out not None):
+def gradients(terms not None, y not None, f not None, out not None):
     """Write each entry's derivative in `f` to `out`."""
-    cdef Py_ssize_t at = 0, n = y.shape[0]
-    check(terms, n, f.shape[0], out.shape[0])
-    with nogil:
-        while at < n:
-            oa_loss_gradients(
-                &terms[0, 0], terms.shape[0], &y[at], &f[at], &out[at], min(BLOCK, n - at)
-            )
-            at += BLOCK
+    each_entry(True, terms, y, f, out)
 
 
 def slopes(const double[:, ::1] terms not None, const double[::1] y not None,

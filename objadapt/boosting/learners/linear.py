@@ -1,4 +1,4 @@
-"""The linear learners: ridge regression, factorised once, and bursts of SGD."""
+"""The linear learners: ridge regression, factorised once, and passes of SGD."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import FeatureMatrix, WeakFit, slices
 
 _LARGEST_SPARSE_GRAM = 16_000  # its side: 2 GB
-_SHORTEST_BURST = 2_000
+_FEWEST_STEPS = 2_000  # of SGD in a round: one pass over a few rows would end far from the fit
 _SLICE = 50_000_000  # multiplications in one call of the SGD kernel
 
 
@@ -127,7 +127,7 @@ def _inverse_root(gram: FloatArray) -> FloatArray:
     gram = gram * np.outer(unit, unit)
     np.fill_diagonal(gram, 1)
     upper, failed = linalg.lapack.dpotrf(gram)
-    if not failed and upper.diagonal().min() > 1e-5:
+    if not failed and upper.diagonal().min() > 1e-5:  # a smaller pivot costs ten digits
         return unit[:, None] * linalg.lapack.dtrtri(upper)[0]
     values, vectors = linalg.eigh(gram)
     kept = values > 1e-13 * values[-1]
@@ -142,20 +142,17 @@ class SGDLearner(_LinearLearner):
         self.penalty = alpha / weight.sum()
         n, d = X.shape
         if sparse.issparse(X):
-            self.indices, self.indptr = (
-                self.Z.indices.astype(np.intp),
-                self.Z.indptr.astype(np.intp),
-            )
+            self.indices, self.indptr = (a.astype(np.intp) for a in (self.Z.indices, self.Z.indptr))
         else:
             self.indices, self.indptr = None, np.arange(n + 1, dtype=np.intp) * d
 
     def _solve(self, centred: FloatArray, rng: np.random.Generator) -> FloatArray:
-        n_steps = max(len(self.weight), _SHORTEST_BURST)
-        # Evenly spaced draws: each row comes up in proportion to its weight, without luck.
+        n_steps = max(len(self.weight), _FEWEST_STEPS)
+        # Evenly spaced draws: each row comes up in proportion to its weight, as nearly as it can.
         ends = self.weight.cumsum()
         draws = (rng.permutation(n_steps) + rng.random()) * (ends[-1] / n_steps)
         rows = ends[:-1].searchsorted(draws, side="right")
-        # A standardised row's mean square is the number of features. Ending at 0 stills the noise.
+        # A standardised row's mean square is the number of features. Ending at 0 damps the noise.
         rates = np.linspace(1, 0, n_steps, endpoint=False) / (np.count_nonzero(self.scale) or 1)
         data = self.Z.ravel() if self.indices is None else self.Z.data
         matrix = (data, self.indices, self.indptr, self.shift)

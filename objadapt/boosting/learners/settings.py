@@ -59,15 +59,8 @@ class LearnerSettings:
         if self.kind in LINEAR:
             refuse_nan(X)
             return LINEAR[self.kind](X, weight, self.alpha)
-        return TreeLearner(
-            X,
-            weight,
-            team,
-            alpha=self.alpha,
-            max_depth=self.max_depth,
-            min_samples_leaf=self.min_samples_leaf,
-            max_bins=self.max_bins,
-        )
+        limits = self.max_depth, self.min_samples_leaf, self.max_bins
+        return TreeLearner(X, weight, team, self.alpha, *limits)
 
 
 def is_linear_learner(kind: Any) -> bool:

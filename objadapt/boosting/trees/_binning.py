@@ -14,6 +14,7 @@ from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.boosting._weak import FeatureMatrix, slices
 
 _SAMPLE = 200_000  # rows enough to place 255 quantiles
+_PROBE = 1000  # rows enough to estimate the share of non-zeros
 _SLICE = 2**20  # values to a call of a kernel
 _SPARSE_BELOW = 0.15  # the share of non-zeros under which skipping the zeros pays
 
@@ -51,13 +52,13 @@ def bin_features(
 ) -> Bins:
     """Bin `X`. The two layouts give the same trees, so the choice is one of speed and memory."""
     if not sparse.issparse(X):
-        glance = X[:: max(len(X) // 1000, 1)]
-        if np.count_nonzero(glance) >= _SPARSE_BELOW * glance.size:
+        probe = X[:: max(len(X) // _PROBE, 1)]
+        if np.count_nonzero(probe) >= _SPARSE_BELOW * probe.size:
             return _bin_dense(X, max_bins, team)
         X = sparse.csr_array(X)
     # A column with too few entries to fill a leaf can never be split; text has thousands.
     mass = np.bincount(X.indices, np.repeat(weight, np.diff(X.indptr)), X.shape[1])
-    columns = np.flatnonzero(mass >= 0.999 * min_weight)
+    columns = np.flatnonzero(mass >= 0.999 * min_weight)  # with room for rounding
     if not len(columns):
         return _bin_dense(np.zeros((X.shape[0], 1)), max_bins, team)
     return _bin_sparse(X[:, columns], columns, max_bins)

@@ -12,7 +12,7 @@ from objadapt.boosting.trees._binning import bin_features
 from objadapt.boosting.trees._forest import Forest
 
 _MOST_OUTPUTS = 63  # beyond these, the splits are chosen on a sketch of the outputs
-_SKETCH = 23
+_SKETCH = 23  # random projections; like 63, a multiple of 8 with the weight's own sum
 _THREADS_FROM = 200_000  # additions in a scan; below that, waking a thread costs more
 _SLICE = 200_000_000  # additions in one call of the kernel, at most
 
@@ -25,7 +25,6 @@ class TreeLearner:
         X: FeatureMatrix,
         weight: FloatArray,
         team: Team,
-        *,
         alpha: float,
         max_depth: int | None,
         min_samples_leaf: int,
@@ -34,7 +33,7 @@ class TreeLearner:
         self.weight, self.alpha = weight, alpha
         self.max_depth = min(max_depth or len(weight), len(weight))
         # Weights count as repeats, but small ones, such as shares, must still fill a leaf.
-        self.min_weight = min_samples_leaf * min(weight.mean(), 1) * (1 - 1e-9)
+        self.min_weight = min_samples_leaf * min(weight.mean(), 1) * (1 - 1e-9)  # for rounding
         self.bins = bin_features(X, weight, self.min_weight, max_bins, team)
         self.values_a_row = getattr(X, "nnz", X.size) / len(weight)
 

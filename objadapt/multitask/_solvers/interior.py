@@ -1,4 +1,4 @@
-"""The absolute, quantile and Huber losses, by an interior-point method on their dual.
+"""An interior-point method for losses that have a `DualBox`: absolute, quantile and Huber.
 
 Each is max (u r - κu²/2) over low ≤ u ≤ high, with r = y - f. At the optimum alpha W A = Xᵀ(ω u)
 and r = κu + a - b, where the multipliers a and b vanish unless u is at `high` or at `low`. A Newton
@@ -10,26 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from objadapt._utils.validation import FloatArray
-from objadapt.losses import Absolute, Huber, PointwiseLoss, Quantile
+from objadapt.losses.traits import DualBox
 from objadapt.multitask._data import Entries, Solution
-from objadapt.multitask._solvers.smooth import PenalisedLoss, SolverResult
+from objadapt.multitask._solvers.smooth import LOOSE_TOL, PenalisedLoss, SolverResult
 
-
-class DualBox(NamedTuple):
-    """The dual form of a loss."""
-
-    low: float
-    high: float
-    kappa: float
-
-
-def dual_box(loss: PointwiseLoss) -> DualBox | None:
-    """Return the dual form of `loss`, if it is one of the three."""
-    if type(loss) is Absolute:
-        return DualBox(-1.0, 1.0, 0.0)
-    if type(loss) is Quantile:
-        return DualBox(loss.q - 1, loss.q, 0.0)
-    return DualBox(-loss.delta, loss.delta, 1.0) if type(loss) is Huber else None
+_TO_BOUNDARY = 0.995  # the share of the way that a step goes, so that the point stays inside
+_LEAST_CENTRING = 1e-4  # of the gap; aiming lower makes the next step's weights too unequal
 
 
 class _Point(NamedTuple):
@@ -43,7 +29,7 @@ class _Point(NamedTuple):
     def moved(self, step: "_Point", length: float) -> "_Point":
         return _Point(*(now + length * change for now, change in zip(self, step, strict=True)))
 
-    def room(self, step: "_Point") -> float:
+    def longest(self, step: "_Point") -> float:
         """Return the longest step that stays inside the box, or 2."""
         return 1 / max(
             0.5, *((-change / now).max() for now, change in zip(self, step, strict=True))
@@ -73,26 +59,26 @@ def interior_point(objective: PenalisedLoss, box: DualBox, max_iter: int) -> Sol
         du = (z - data.predict(fit)) / (theta + box.kappa) - u
         return fit, _Point(-du, du, (for_a + a * du) / p - a, (for_b - b * du) / q - b)
 
-    best, least, idle, error, infeasible = now, np.inf, 0, np.inf, 1.0
+    best, least, stalls, error, infeasible = now, np.inf, 0, np.inf, 1.0
     floor = 1e-6 * point.gap(data.weight)  # for an objective that reaches 0
     for _ in range(max_iter):
-        objective.tick()
+        objective.on_step()
         gap, trial = point.gap(data.weight), direction(0.0, 0.0)[1]
-        shrink = point.moved(trial, min(point.room(trial), 1)).gap(data.weight) / gap
-        mu = max(shrink**3, 1e-4) * gap / (4 * data.weight.sum())
+        shrink = point.moved(trial, min(point.longest(trial), 1)).gap(data.weight) / gap
+        mu = max(shrink**3, _LEAST_CENTRING) * gap / (4 * data.weight.sum())
         fit, step = direction(mu - trial.a * trial.p, mu - trial.b * trial.q)
-        length = min(0.995 * point.room(step), 1)
+        length = min(_TO_BOUNDARY * point.longest(step), 1)
         point, infeasible = point.moved(step, length), infeasible * (1 - length)
         now = Solution(*(old + length * (new - old) for old, new in zip(now, fit, strict=True)))
         value = objective.data_term(data.predict(now)) + objective.product(now.coef, now.coef)
         if value <= least * (1 + 1e-14):
-            best, least, idle = now, value, 0
-        elif error < 1e-6 and (idle := idle + 1) > 2:  # rounding has taken over
+            best, least, stalls = now, value, 0
+        elif error < LOOSE_TOL and (stalls := stalls + 1) > 2:  # rounding has taken over
             break
         error = max(point.gap(data.weight) / max(least, floor), infeasible)
         if error <= objective.tol / 100:  # W is less exact than the objective
             break
-    return best, error <= max(objective.tol, 1e-6)
+    return best, error <= max(objective.tol, LOOSE_TOL)
 
 
 def with_middle_intercepts(data: Entries, box: DualBox, solution: Solution) -> Solution:

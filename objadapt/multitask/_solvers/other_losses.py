@@ -8,25 +8,20 @@ import numpy as np
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray
 from objadapt.losses import PointwiseLoss
+from objadapt.losses.traits import curvatures, shortcuts
 from objadapt.multitask._data import Data, Entries, Solution
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty
+from objadapt.multitask._solvers import smooth
 from objadapt.multitask._solvers.choice import choose_form, kernel_features
-from objadapt.multitask._solvers.interior import dual_box, interior_point, with_middle_intercepts
+from objadapt.multitask._solvers.interior import interior_point, with_middle_intercepts
 from objadapt.multitask._solvers.linalg import warn_unconverged
-from objadapt.multitask._solvers.smooth import (
-    PenalisedLoss,
-    SolverResult,
-    curvature,
-    gradient_descent,
-    lbfgs,
-    newton,
-)
+from objadapt.multitask._solvers.smooth import PenalisedLoss, SolverResult
 from objadapt.multitask._solvers.system import System
 
 _MAX_ITER = {"auto": 200, "lbfgs": 20_000, "gd": 100_000}
-# Newton's method crawls when Huber's loss is nearly the absolute one. So it needs this share of the
-# residuals within delta, and after this many steps the interior-point method takes over.
+# Newton's method is slow when Huber's loss is nearly the absolute one. So it needs this share of
+# the residuals within delta, and after this many steps the interior-point method takes over.
 _HUBER_INLIERS = 0.25
 _HUBER_NEWTON_STEPS = 12
 
@@ -81,62 +76,53 @@ class OtherLoss(System):
         method = self.method
         with progress_bar(None, "minimising", method.verbose, unit="step") as bar:
 
-            def tick() -> None:
+            def on_step() -> None:
                 method.steps[-1] += 1
                 bar.update()
 
             method.steps.append(0)
-            objective = PenalisedLoss(
-                self._data,
-                method.loss,
-                penalty,
-                alpha,
-                self.centre,
-                method.tol,
-                tick,
-                method.offset,
-                metric,
-            )
+            problem = self._data, method.loss, penalty, alpha, self.centre
+            objective = PenalisedLoss(*problem, method.tol, on_step, method.offset, metric)
             coef, intercept = start or objective.zero()
-            (coef, intercept), converged = self._run(
-                objective, Solution(coef, intercept + coef @ self._origin)
-            )
+            start = Solution(coef, intercept + coef @ self._origin)
+            (coef, intercept), converged = self._run(objective, start)
         if not converged:
             cure = "raise max_iter or alpha, or put the features on one scale"
             warn_unconverged(f"solver={method.solver!r}", cure)
         return Solution(coef, intercept - coef @ self._origin)
 
     def _run(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
-        method, box = self.method, dual_box(self.method.loss)
+        method, box = self.method, shortcuts(self.method.loss).dual_box
         if method.solver == "gd":
-            return gradient_descent(objective, start, method.limit("gd"))
+            return smooth.gradient_descent(objective, start, method.limit("gd"))
         is_smooth = box is None or box.kappa > 0
         if method.solver == "lbfgs" or (is_smooth and choose_form(self._entries) == "matrix-free"):
             return self._lbfgs(objective, start)
         objective, limit = replace(objective, data=self._entries), method.limit("auto")
         if box is None:
-            return newton(objective, start, limit)
-        outcome = self._newton_for_huber(objective, start) if is_smooth else None
+            return smooth.newton(objective, start, limit)
+        outcome = self._newton_first(objective, start) if is_smooth else None
         solution, converged = outcome or interior_point(objective, box, limit)
-        return with_middle_intercepts(
-            self._entries, box, solution
-        ) if self.centre else solution, converged
+        if self.centre:
+            solution = with_middle_intercepts(self._entries, box, solution)
+        return solution, converged
 
-    def _newton_for_huber(self, objective: PenalisedLoss, start: Solution) -> SolverResult | None:
+    def _newton_first(self, objective: PenalisedLoss, start: Solution) -> SolverResult | None:
         data, limit = objective.data, min(self.method.limit("auto"), _HUBER_NEWTON_STEPS)
         start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
-        if curvature(objective.loss, data.y, data.predict(start)).mean() < _HUBER_INLIERS:
+        if curvatures(objective.loss, data.y, data.predict(start)).mean() < _HUBER_INLIERS:
             return None
-        solution, converged = newton(objective, start, limit)
+        solution, converged = smooth.newton(objective, start, limit)
         return (solution, True) if converged else None
 
     def _lbfgs(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
         limit = self.method.limit("lbfgs")
         if not self.source.is_kernel:
-            return lbfgs(objective, start, limit)
+            return smooth.lbfgs(objective, start, limit)
         features, to_dual = self._features
         explicit = replace(objective, data=replace(self.source, X=features, is_kernel=False))
-        solution, converged = lbfgs(explicit, start._replace(coef=start.coef @ features), limit)
+        start = start._replace(coef=start.coef @ features)
+        solution, converged = smooth.lbfgs(explicit, start, limit)
         return solution._replace(coef=solution.coef @ to_dual), converged
 
     @cached_property

@@ -7,22 +7,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from objadapt._utils.validation import FloatArray
-from objadapt.losses import Huber, Logistic, PointwiseLoss
+from objadapt.losses import PointwiseLoss
+from objadapt.losses.traits import curvatures, shortcuts
 from objadapt.multitask._data import Data, Solution, divide
 from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._solvers.choice import least_squares
 from objadapt.multitask._solvers.matrix_free import gram_diagonals
 
-# A solution, and whether it met the tolerance.
-SolverResult = tuple[Solution, bool]
+SolverResult = tuple[Solution, bool]  # a solution, and whether it met the tolerance
+LOOSE_TOL = 1e-6  # counts as met by a solver that rounding has stopped short of `tol`
+_ARMIJO = 1e-4  # the share of its promised gain that a step must make; the customary value
 
 
 @dataclass(frozen=True)
 class PenalisedLoss:
-    """What is minimised, and when to stop. `tick` is called once a step."""
+    """What is minimised, and when to stop. `on_step` is called once a step."""
 
     data: Data
     loss: PointwiseLoss
@@ -30,7 +32,7 @@ class PenalisedLoss:
     alpha: float
     centre: bool
     tol: float
-    tick: Callable[[], None]
+    on_step: Callable[[], None]
     offset: float = 0.0  # the loss sees the predictions plus this
     metric: Penalty | None = None  # a matrix D for the penalty alpha Tr(D W A Wᵀ)
 
@@ -41,9 +43,8 @@ class PenalisedLoss:
 
     def data_term(self, f: FloatArray) -> float:
         """Return 2 Σ ω loss at the predictions `f`."""
-        return 2 * float(
-            np.sum(self.data.weight * self.loss.entry_values(self.data.y, f + self.offset))
-        )
+        values = self.loss.entry_values(self.data.y, f + self.offset)
+        return 2 * float(np.sum(self.data.weight * values))
 
     def slopes(self, f: FloatArray) -> FloatArray:
         """Return each entry's loss′."""
@@ -61,13 +62,13 @@ class PenalisedLoss:
 
     def gradient(self, coef: FloatArray, f: FloatArray) -> Solution:
         """Return the gradient at the coefficients that predict `f`."""
-        return self.pulled_back(coef, self.slopes(f))
+        return self.gradient_from(coef, self.slopes(f))
 
-    def pulled_back(self, coef: FloatArray, slopes: FloatArray) -> Solution:
+    def gradient_from(self, coef: FloatArray, slopes: FloatArray) -> Solution:
         """Return the gradient if the entries' losses have these `slopes`."""
-        pull = 2 * self.data.weight * slopes
-        own = self.data.table(pull) if self.data.is_kernel else self.data.scatter(pull)
-        return Solution(own + 2 * self.penalised(coef), self.data.per_task(pull) * self.centre)
+        weighted = 2 * self.data.weight * slopes
+        own = self.data.table(weighted) if self.data.is_kernel else self.data.scatter(weighted)
+        return Solution(own + 2 * self.penalised(coef), self.data.per_task(weighted) * self.centre)
 
     def weighted_fit(self, y: FloatArray, weight: FloatArray, start: Solution | None) -> Solution:
         """Return the ridge fit to other targets, with ω multiplied by `weight`."""
@@ -78,28 +79,17 @@ class PenalisedLoss:
         return system.solve_in_metric(self.penalty, self.alpha, self.metric, start)
 
 
-def curvature(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
-    """Return the loss's second derivative in `f`."""
-    if type(loss) is Logistic:
-        return special.expit(f) * special.expit(-f)
-    if type(loss) is Huber:
-        return (np.abs(y - f) <= loss.delta).astype(np.float64)
-    step = 1e-5 * (np.abs(y - f).mean() or 1.0)
-    return (loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)) / (2 * step)
-
-
 def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverResult:
     """Take Newton steps. Each is a weighted ridge fit, so the data must be `Entries`."""
     data, loss, now = objective.data, objective.loss, start
     f, damping = data.predict(now), 1.0
     # Where nothing is penalised, separable classes have no minimum: stop while digits are left.
-    floor, tol = (
-        (1e-6, 100 * objective.tol) if objective.penalty.singular else (1e-12, objective.tol)
-    )
+    singular = objective.penalty.singular
+    floor, tol = (1e-6, 100 * objective.tol) if singular else (1e-12, objective.tol)
     first = value = objective.data_term(f) + objective.product(now.coef, now.coef)
     for _ in range(max_iter):
-        objective.tick()
-        g, h = objective.slopes(f), curvature(loss, data.y, f + objective.offset)
+        objective.on_step()
+        g, h = objective.slopes(f), curvatures(loss, data.y, f + objective.offset)
         # Where the loss is straight, borrow from the parabola that reweighted least squares uses.
         h = np.where(h > 0, h, damping * np.abs(divide(g, data.y - f)))
         h = h.clip(min=floor * h.max() or 1.0)
@@ -114,10 +104,10 @@ def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverRe
             return target, True
         for t in 0.5 ** np.arange(40):
             tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
-            if tried <= value - 1e-4 * t * gain:
+            if tried <= value - _ARMIJO * t * gain:
                 break
         else:
-            return now, gain <= 1e-6 * value
+            return now, gain <= LOOSE_TOL * value
         now = Solution(now.coef + t * step.coef, now.intercept + t * step.intercept)
         f, value = f + t * df, tried
         damping = max(damping / 10, 1e-6) if t == 1 else min(damping / t, 1.0)
@@ -126,8 +116,7 @@ def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverRe
 
 def lbfgs(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverResult:
     """Run L-BFGS on explicit features, with each unknown scaled by its curvature."""
-    data = objective.data
-    typical = 0.1 if type(objective.loss) is Logistic else 1.0
+    data, typical = objective.data, shortcuts(objective.loss).typical_curvature
     on_features = 1.0 if objective.metric is None else objective.metric.diagonal()
     diagonal = objective.alpha * objective.penalty.diagonal()[:, None] * on_features
     diagonal = diagonal + typical * gram_diagonals(data)
@@ -143,20 +132,19 @@ def lbfgs(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverRes
         at = unpacked(x)
         f = data.predict(at)
         value = objective.data_term(f) + objective.product(at.coef, at.coef)
-        return value / unit, (
-            np.column_stack(objective.gradient(at.coef, f)) * scale
-        ).ravel() / unit
+        gradient = np.column_stack(objective.gradient(at.coef, f)) * scale
+        return value / unit, gradient.ravel() / unit
 
     result = optimize.minimize(
         value_and_gradient,
         divide(np.column_stack([start.coef, start.intercept]), scale).ravel(),
         jac=True,
         method="L-BFGS-B",
-        callback=lambda _: objective.tick(),
+        callback=lambda _: objective.on_step(),
         options={"maxiter": max_iter, "maxfun": 20 * max_iter, "ftol": 0, "gtol": objective.tol},
     )
     # The line search ends where the objective has no digits left to fall by.
-    converged = np.abs(result.jac).max() <= max(objective.tol, 1e-6 * (result.status != 1))
+    converged = np.abs(result.jac).max() <= max(objective.tol, LOOSE_TOL * (result.status != 1))
     return unpacked(result.x), converged
 
 
@@ -166,7 +154,7 @@ def gradient_descent(objective: PenalisedLoss, start: Solution, max_iter: int) -
     gamma = 1 / (_largest_curvature(objective) or 1.0)
     goal = objective.tol * _length(objective.gradient(zero.coef, data.predict(zero)))
     for _ in range(max_iter):
-        objective.tick()
+        objective.on_step()
         gradient = objective.gradient(now.coef, data.predict(now))
         if _length(gradient) <= goal:
             return now, True
@@ -181,10 +169,10 @@ def _length(solution: Solution) -> float:
 def _largest_curvature(objective: PenalisedLoss) -> float:
     """Estimate it by power iteration. Descent needs it only to within a factor of 2."""
     data, rng = objective.data, np.random.default_rng(0)
-    most = max(curvature(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))
+    most = max(curvatures(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))
     v, size = Solution(*(rng.normal(size=part.shape) for part in objective.zero())), 0.0
     for _ in range(30):
-        v = objective.pulled_back(v.coef, most * data.predict(v))
+        v = objective.gradient_from(v.coef, most * data.predict(v))
         size = _length(v)
         v = Solution(v.coef / (size or 1), v.intercept / (size or 1))
     return size
