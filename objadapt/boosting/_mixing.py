@@ -7,12 +7,11 @@ the true objective along it. Models of one target are nearly collinear, which th
 import numpy as np
 
 from objadapt._utils.validation import FloatArray
-from objadapt.boosting._objective import ROUNDING, WeightedLoss
+from objadapt.boosting._objective import ROUGH, ROUNDING, WeightedLoss
 
 _LEAN = 0.3  # of the way from the best α to the losses' shares; chosen on held-out SARCOS rows
 _MAX_STEPS = 50  # a safeguard: the tolerance usually ends the search
 _TOLERANCE = 3e-4  # of the objective; the rounds that follow gain more than that
-_ROUGH, _EXACT = 1e-2, 1e-12  # tolerances of the constant's line search: beside models, and alone
 
 
 def best_mix(
@@ -32,14 +31,12 @@ def best_mix(
     inverse = _stable_inverse(gram, means)
 
     most = np.append(1.0, np.ones(len(models) - 1) if caps is None else caps)
-    values = [
-        objective.value(f) if cap == 1 else np.inf for f, cap in zip(models, most, strict=True)
-    ]
+    values = [objective.value(f) if most[i] == 1 else np.inf for i, f in enumerate(models)]
     first = int(np.argmin(values))
     alpha, level = np.eye(len(models))[first], means[first][:, None].copy()
     F, value = models[first].copy(), values[first]
     for _ in range(_MAX_STEPS):
-        level += _shift(objective, F, _ROUGH if len(models) > 1 else _EXACT)
+        level += _shift(objective, F, ROUGH if len(models) > 1 else ROUNDING)
         down = weighted @ objective.residual(F).ravel()  # minus the gradient in α
         move, limit = (inverse @ down, np.inf) if caps is None else _swap(gram, down, alpha, most)
         blocked = False
@@ -73,7 +70,7 @@ def lean_to_weights(
     for part in (_LEAN, _LEAN / 2, _LEAN / 4):
         leaned = alpha + part * (prior - alpha)
         F = np.tensordot(leaned, models, 1) + constant
-        shift = _shift(objective, F, _ROUGH)
+        shift = _shift(objective, F, ROUGH)
         if objective.value(F) <= best_alone:
             return leaned, constant + shift
     return alpha, constant

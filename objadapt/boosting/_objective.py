@@ -14,6 +14,7 @@ from objadapt.losses import Loss
 from objadapt.losses.traits import is_pointwise, shortcuts
 
 ROUNDING = 1e-12  # a sum this small beside its terms is only their rounding error
+ROUGH, FINE = 1e-2, 1e-3  # tolerances of a line search; later steps make up for what it leaves
 
 
 class WeightedLoss:
@@ -82,7 +83,7 @@ class WeightedLoss:
         *,
         limit: ArrayLike = np.inf,
         curvature: FloatArray | None = None,
-        tolerance: float = 1e-2,
+        tolerance: float = ROUGH,
     ) -> FloatArray:
         """Return the steps t, up to `limit`, that minimise Σ L_w(F + tH) + ½·curvature·t².
 
@@ -101,9 +102,8 @@ class WeightedLoss:
             return out if curvature is None else out + curvature * steps
 
         first = slopes(np.zeros(n), np.ones(n, np.uint8))
-        searches = LineSearches(
-            first, np.full(n, guess, float), np.full(n, limit, float), tolerance
-        )
+        guesses, limits = np.full(n, guess, float), np.full(n, limit, float)
+        searches = LineSearches(first, guesses, limits, tolerance)
         while searches.update(slopes(searches.steps, searches.wanted)):
             pass
         return searches.steps
@@ -112,12 +112,10 @@ class WeightedLoss:
         """Return the one step along `H` that is best for all the entries together."""
         return float(self.best_steps(F, H, np.array([0, F.size], np.intp), guess, limit=limit)[0])
 
-    def best_output_steps(
-        self, F: FloatArray, H: FloatArray, tolerance: float = 1e-3
-    ) -> FloatArray:
+    def best_output_steps(self, F: FloatArray, H: FloatArray, tol: float = FINE) -> FloatArray:
         """Return a column of steps along `H`: one for each output, if they can be told apart."""
         starts = np.arange(0, F.size + 1, F.shape[1] if self.pointwise else F.size, dtype=np.intp)
-        steps = self.best_steps(F, H, starts, 1 / self.scale, tolerance=tolerance)
+        steps = self.best_steps(F, H, starts, 1 / self.scale, tolerance=tol)
         return np.full(len(F), steps)[:, None]
 
     def _other_slopes(

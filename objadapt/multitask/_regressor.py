@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -16,7 +17,7 @@ from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._inputs import Observed
 from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._problem import reduced
-from objadapt.multitask._solvers.other_losses import Method
+from objadapt.multitask._solvers.other_losses import Method, OtherLoss
 
 
 class LossModel(MultiTaskModel):
@@ -84,8 +85,8 @@ class LossModel(MultiTaskModel):
             link, intercept = traits(loss).link, self._intercept()
             offset = link(data.pooled_y()) if link and intercept == "coupled" else None
             method = Method(loss, self.solver, tol, max_iter, verbose, offset or 0.0)
-            problem = self._problem(data, intercept, system=method.system, offset=offset)
-            steps = method.steps
+            system, steps = partial(OtherLoss, method=method), method.steps
+            problem = self._problem(data, intercept, system=system, offset=offset)
         self._keep(problem.solve(coupling, alpha, verbose=self.verbose), observed.tasks)
         self.n_iter_ = max(sum(steps), 1)
         return self

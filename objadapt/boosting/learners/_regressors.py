@@ -65,13 +65,10 @@ class RegressorLearner:
         """Fit a fresh clone to `residual`."""
         model = clone(self.regressor)
         model.set_params(**{name: int(rng.integers(2**31)) for name in self.unseeded})
-        if len(residual) > 1 and not _takes_many_outputs(model):
+        has_tags = hasattr(model, "__sklearn_tags__")
+        if len(residual) > 1 and not (has_tags and get_tags(model).target_tags.multi_output):
             model = MultiOutputRegressor(model)
         target = residual[0] if len(residual) == 1 else residual.T
         model.fit(self.X, target.copy(), **self.fit_params)
         hypothesis = Regressors([model], np.ones((1, len(residual), 1)))
         return WeakFit(hypothesis, hypothesis.scores(self.X, team))
-
-
-def _takes_many_outputs(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__") and get_tags(model).target_tags.multi_output

@@ -29,14 +29,6 @@ class LearnerSettings:
     max_bins: int
 
     def __post_init__(self) -> None:
-        self._check_kind()
-        self.alpha = check_real("alpha", self.alpha, low=0)
-        if self.max_depth is not None:
-            self.max_depth = check_count("max_depth", self.max_depth)
-        self.min_samples_leaf = check_count("min_samples_leaf", self.min_samples_leaf)
-        self.max_bins = check_count("max_bins", self.max_bins, low=2, high=255)
-
-    def _check_kind(self) -> None:
         kind = self.kind
         if isinstance(kind, str):
             known = kind == "tree" or kind in LINEAR
@@ -51,6 +43,11 @@ class LearnerSettings:
                 f"{self.argument} must be 'tree', 'ridge', 'sgd' or an instance of a scikit-learn "
                 f"regressor; got {kind!r}"
             )
+        self.alpha = check_real("alpha", self.alpha, low=0)
+        if self.max_depth is not None:
+            self.max_depth = check_count("max_depth", self.max_depth)
+        self.min_samples_leaf = check_count("min_samples_leaf", self.min_samples_leaf)
+        self.max_bins = check_count("max_bins", self.max_bins, low=2, high=255)
 
     def prepare(self, X: FeatureMatrix, weight: FloatArray, team: Team) -> WeakLearner:
         """Do all the work that does not depend on the residual. Every weight must be positive."""

@@ -71,9 +71,7 @@ class TreeLearner:
         d = len(self.bins.columns)
         panels = -(-d // PANEL)
         n_parts = min(n_parts, panels)
-        return np.array(
-            [part * panels // n_parts * PANEL for part in range(n_parts)] + [d], np.intp
-        )
+        return np.append(np.arange(n_parts) * panels // n_parts * PANEL, d).astype(np.intp)
 
     def _weak_fit(self, nodes: IndexArray, values: FloatArray, order: IndexArray) -> WeakFit:
         feature, last_bin, nan_left, child, start = nodes.T

@@ -31,9 +31,8 @@ class _Point(NamedTuple):
 
     def longest(self, step: "_Point") -> float:
         """Return the longest step that stays inside the box, or 2."""
-        return 1 / max(
-            0.5, *((-change / now).max() for now, change in zip(self, step, strict=True))
-        )
+        rates = [(-change / now).max() for now, change in zip(self, step, strict=True)]
+        return 1 / max(0.5, *rates)
 
     def gap(self, weight: FloatArray) -> float:
         return 2 * float(weight @ (self.a * self.p + self.b * self.q))

@@ -10,7 +10,6 @@ from objadapt._utils.validation import FloatArray
 from objadapt.losses import PointwiseLoss
 from objadapt.losses.traits import curvatures, shortcuts
 from objadapt.multitask._data import Data, Entries, Solution
-from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._solvers import smooth
 from objadapt.multitask._solvers.choice import choose_form, kernel_features
@@ -38,11 +37,6 @@ class Method:
     offset: float  # added to every score
     steps: list[int] = field(default_factory=list)  # how many each solve has taken
 
-    def system(self, source: Data | Moments, centre: bool) -> "OtherLoss":
-        """Return this method, applied to `source`."""
-        assert isinstance(source, Data)
-        return OtherLoss(source, centre, self)
-
     def limit(self, solver: str) -> int:
         """Return the most steps that `solver` may take."""
         return self.max_iter or _MAX_ITER[solver]
@@ -57,10 +51,9 @@ class OtherLoss(System):
         super().__init__(source, centre)
         self.method = method
         # Moving the origin to the mean changes only the intercepts, and frees them from W.
-        can_move = centre and not source.is_kernel
-        self._data, self._origin = (
-            source.shifted() if can_move else (source, np.zeros(source.n_features))
-        )
+        self._data, self._origin = source, np.zeros(source.n_features)
+        if centre and not source.is_kernel:
+            self._data, self._origin = source.shifted()
 
     def loss(self, solution: Solution) -> float:
         data = self.source

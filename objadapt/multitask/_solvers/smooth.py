@@ -20,6 +20,8 @@ from objadapt.multitask._solvers.matrix_free import gram_diagonals
 SolverResult = tuple[Solution, bool]  # a solution, and whether it met the tolerance
 LOOSE_TOL = 1e-6  # counts as met by a solver that rounding has stopped short of `tol`
 _ARMIJO = 1e-4  # the share of its promised gain that a step must make; the customary value
+_HALVINGS = 40  # of a Newton step: 1e-12 of it is below the objective's rounding
+_POWER_STEPS = 30  # enough, since descent needs the largest curvature only within a factor of 2
 
 
 @dataclass(frozen=True)
@@ -96,13 +98,12 @@ def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverRe
         target = objective.weighted_fit(f - g / h, h, now)
         step = Solution(target.coef - now.coef, target.intercept - now.intercept)
         df = data.predict(step)
-        held, cross, own = (
-            objective.product(a.coef, b.coef) for a, b in [(now, now), (now, step), (step, step)]
-        )
+        W, dW = now.coef, step.coef
+        held, cross, own = (objective.product(*pair) for pair in [(W, W), (W, dW), (dW, dW)])
         gain = float(np.sum(data.weight * h * df * df)) + own  # what the quadratic model promises
         if gain <= tol * max(value, 1e-3 * first):
             return target, True
-        for t in 0.5 ** np.arange(40):
+        for t in 0.5 ** np.arange(_HALVINGS):
             tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
             if tried <= value - _ARMIJO * t * gain:
                 break
@@ -167,11 +168,11 @@ def _length(solution: Solution) -> float:
 
 
 def _largest_curvature(objective: PenalisedLoss) -> float:
-    """Estimate it by power iteration. Descent needs it only to within a factor of 2."""
+    """Estimate it by power iteration."""
     data, rng = objective.data, np.random.default_rng(0)
     most = max(curvatures(objective.loss, data.y, f).max() for f in (data.y, 0 * data.y))
     v, size = Solution(*(rng.normal(size=part.shape) for part in objective.zero())), 0.0
-    for _ in range(30):
+    for _ in range(_POWER_STEPS):
         v = objective.gradient_from(v.coef, most * data.predict(v))
         size = _length(v)
         v = Solution(v.coef / (size or 1), v.intercept / (size or 1))
