@@ -5,8 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from objadapt.cli._fit import add_training_options
-from objadapt.cli._options import check_output
+from objadapt.cli._fit import add_training_options, train
 
 if TYPE_CHECKING:
     from objadapt.datasets.table import Table
@@ -22,15 +21,11 @@ def add_parser(subparsers: Any) -> None:
         description="Do what `fit` does, on generated documents that each have a few topics.",
     )
     add_training_options(parser)
-    parser.set_defaults(run=run, targets=None, id=None, task=None, ignore=[])
+    parser.set_defaults(run=run, data=None, targets=None, id=None, task=None, ignore=[])
 
 
 def run(args: Namespace) -> None:
     """Generate the data, then train and report."""
-    from objadapt.cli._training import train
-
-    check_output("--out", args.out)
-    check_output("--plot", args.plot, args.out)
     train(documents, args)
     if not args.json:
         print("\nFor a file of your own: objadapt fit DATA.csv --targets NAME,NAME --out MODEL")

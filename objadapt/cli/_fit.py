@@ -1,10 +1,17 @@
-"""``objadapt fit``: the options."""
+"""``objadapt fit``."""
 
 import re
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from os.path import expanduser
 from typing import Any
 
-from objadapt.cli._options import TARGETS_HELP, add_data_options, at_least, check_output, read_data
+import objadapt as oa
+from objadapt.cli import _options
+from objadapt.cli._output import held_remarks, note, print_json
+
+_ROUGH_TEST_ROWS = 30  # with fewer, one row moves an accuracy by over three points
 
 
 def add_parser(subparsers: Any) -> None:
@@ -16,58 +23,90 @@ def add_parser(subparsers: Any) -> None:
         "Yes/no targets and classes get a ranker, whose loss weights are learned from duels. "
         "Numeric targets get a multi-task ridge model, whose coupling is learned.",
     )
-    add_data_options(parser)
-    columns = parser.add_argument_group("columns")
-    columns.add_argument("--targets", action="append", help=TARGETS_HELP)
-    columns.add_argument("--id", metavar="COLUMN", help="names each row, and `predict` repeats it")
-    columns.add_argument("--task", metavar="COLUMN", help="names the task that each row belongs to")
-    columns.add_argument(
-        "--ignore", metavar="COLUMN", nargs="+", action="extend", default=[], help="not features"
-    )
+    _options.add_data_options(parser)
+    _options.add_column_options(parser, "columns")
+    parser.add_argument("--id", metavar="COLUMN", help="names each row, and `predict` repeats it")
     add_training_options(parser)
     parser.set_defaults(run=run)
 
 
 def add_training_options(parser: ArgumentParser) -> None:
     """Add the options that `demo` has too."""
-    model = parser.add_argument_group("training")
-    model.add_argument(
+    add = parser.add_argument_group("training").add_argument
+    add(
         "--prefer",
         metavar="MEASURE",
         help="what wins a duel: ranking_loss (the default), coverage, average_precision, "
         "one_error, instance_auc, macro_auc (the default for one label), micro_auc, hamming_loss, "
         "instance_f1, macro_f1 or micro_f1",
     )
-    model.add_argument(
+    add(
         "--model",
-        choices=("auto", "margin", "limo", "ridge"),
+        choices=("auto", "margin", "limo", "ridge", "trees"),
         default="auto",
-        help="MarginRanker, the paper's LIMO or MultiTaskRidgeCV (default: by the targets)",
+        help="MarginRanker, LIMO, MultiTaskRidgeCV or AdaptBoost (default: by the targets)",
     )
-    model.add_argument(
+    add(
         "--sampler",
         choices=("gp", "dl2m", "linear", "random"),
         default="gp",
         help="what suggests the weights; dl2m is the paper's (default: gp)",
     )
-    model.add_argument("--duels", metavar="N", type=at_least(0), default=20, help="default: 20")
-    model.add_argument("--seed", metavar="N", type=at_least(0), default=0, help="default: 0")
-    model.add_argument(
-        "--jobs", metavar="N", type=int, default=1, help="threads; -1 is every core (default: 1)"
-    )
-    output = parser.add_argument_group("output")
-    output.add_argument("--out", metavar="MODEL", help="save a model refitted to all rows")
-    output.add_argument("--plot", metavar="FILE", help="draw the duels or the coupling")
-    output.add_argument("--json", action="store_true", help="print the report as JSON")
-    output.add_argument("--quiet", action="store_true", help="show no progress bar")
+    add("--duels", metavar="N", type=_options.at_least(0), default=20, help="default: 20")
+    add("--seed", metavar="N", type=_options.at_least(0), default=0, help="default: 0")
+    add("--jobs", metavar="N", type=int, default=1, help="threads; -1 is every core (default: 1)")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", metavar="MODEL", type=expanduser, help="save a model refitted to all rows")
+    add("--plot", metavar="FILE", type=expanduser, help="draw the duels or the coupling")
+    add("--json", action="store_true", help="print the report as JSON")
+    add("--quiet", action="store_true", help="show no progress bar")
 
 
 def run(args: Namespace) -> None:
     """Read the file, then train and report."""
-    check_output("--out", args.out, args.data)
-    check_output("--plot", args.plot, args.data, args.out)
-    from objadapt.cli._training import train
-
     roles = [name for name in (args.id, args.task) if name]
     words = [word for text in args.targets or () for word in re.split("[,:]", text)]
-    train(lambda: read_data(args, verbatim=roles, expected=[*roles, *words, *args.ignore]), args)
+    expected = [*roles, *words, *args.ignore]
+    train(lambda: _options.read_data(args, verbatim=roles, expected=expected), args)
+
+
+def train(read: Callable[[], Any], args: Namespace) -> None:
+    """Report on a model of the table that `read` gives, and save one of all rows if asked to."""
+    _options.check_output("--out", args.out, args.data)
+    _options.check_output("--plot", args.plot, args.data, args.out)
+    if args.plot and args.model == "trees":
+        raise ValueError("--plot draws duels or a coupling, and trees have neither; leave it out")
+    from objadapt.cli._report import Picture, print_report
+    from objadapt.tabular.holdout import assess, refit
+    from objadapt.tabular.plan import TablePlan, Wording, counted
+
+    verbose = not args.quiet and (sys.stderr.isatty() or not args.json)
+    with held_remarks():
+        picture, table = Picture(args.plot) if args.plot else None, read()
+        taken = _options.taken_columns(table, args.ignore, args.id, args.task)
+        outputs = _options.target_columns(table, args.targets, taken)
+        settings = oa.TableModel(
+            args.model,
+            id_column=args.id and table.names[table.find(args.id)],
+            task_column=args.task and table.names[table.find(args.task)],
+            ignore=[table.names[j] for j in taken],
+            prefer=args.prefer,
+            sampler=args.sampler,
+            n_duels=args.duels,
+            n_jobs=args.jobs,
+            verbose=verbose,
+            random_state=args.seed,
+        )
+        plan = TablePlan(settings, table, table, outputs, Wording(*_options.FLAGS))
+    learned, report = assess(plan)
+    if not args.json:
+        print_report(report)
+    if len(plan.test) < _ROUGH_TEST_ROWS:
+        note(f"with only {counted(len(plan.test), 'test row')}, the measures are rough")
+    if args.out:
+        oa.save(refit(plan, learned), args.out)
+        note(f"saved {args.out}, refitted to all {len(plan.train) + len(plan.test):,} rows")
+    if picture:
+        picture.draw(learned.estimator_, plan.targets.output_names())
+    if args.json:
+        print_json(report | {"out": args.out})

@@ -10,9 +10,13 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from objadapt.cli._output import note
+
 if TYPE_CHECKING:
     from objadapt.datasets.table import Table
 
+# A `Wording`, for the library's messages.
+FLAGS = ("--prefer", "--task", "--model {}", "--targets", "--ignore", note, note)
 TARGETS_HELP = (
     "NAME,NAME,... or FIRST:LAST, n (the first n columns), -n (the last n) or an XML file"
 )
@@ -27,6 +31,14 @@ def add_data_options(parser: ArgumentParser) -> None:
         "--decimal", metavar="MARK", choices=(".", ","), help="its decimal mark: . or ,"
     )
     group.add_argument("--header", choices=("yes", "no"), help="whether it names its columns")
+
+
+def add_column_options(parser: ArgumentParser, title: str) -> None:
+    """Add the options that say which columns are no features."""
+    add = parser.add_argument_group(title).add_argument
+    add("--targets", action="append", help=TARGETS_HELP)
+    add("--task", metavar="COLUMN", help="names the task that each row belongs to")
+    add("--ignore", metavar="COLUMN", nargs="+", action="extend", default=[], help="not features")
 
 
 def at_least(low: int) -> Callable[[str], int]:
@@ -51,7 +63,16 @@ def read_data(args: Namespace, *, multilabel: bool = False, **names: Collection[
     return read_table(args.data, options, multilabel=multilabel)
 
 
-def named_columns(table: Table, words: Iterable[str], option: str) -> list[int]:
+def taken_columns(
+    table: Table, ignore: list[str], row_id: str | None, task: str | None
+) -> set[int]:
+    """Return the columns that ``--task``, ``--id`` and ``--ignore`` name."""
+    roles = {"--task": task, "--id": row_id}
+    taken = {table.index(name, option) for option, name in roles.items() if name is not None}
+    return taken.union(_named_columns(table, ignore, "--ignore"))
+
+
+def _named_columns(table: Table, words: Iterable[str], option: str) -> list[int]:
     """Return the columns for names, lists of them with commas, and ranges FIRST:LAST."""
     columns: list[int] = []
     for word in words:
@@ -90,7 +111,7 @@ def target_columns(table: Table, words: list[str] | None, taken: Collection[int]
     if is_count or word.lower().endswith(".xml"):
         targets = int(word) if is_count else word
     elif words:
-        targets = named_columns(table, words, "--targets")
+        targets = _named_columns(table, words, "--targets")
     try:
         columns = find_targets(table, targets, taken)
     except ValueError as error:
@@ -109,5 +130,5 @@ def check_output(option: str, path: str | None, *inputs: str | None) -> None:
     if not Path(path).parent.is_dir():
         raise ValueError(f"{option}: the folder {Path(path).parent} does not exist; make it first")
     for other in filter(None, inputs):
-        if os.path.realpath(path) == os.path.realpath(other):
+        if os.path.realpath(path) == os.path.realpath(os.path.expanduser(other)):
             raise ValueError(f"{option} would overwrite {other}; give another name")

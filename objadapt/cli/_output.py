@@ -31,11 +31,6 @@ def held_remarks() -> Iterator[None]:
     sys.stderr.write(remarks.getvalue())
 
 
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "1,024 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot steer the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,9 +1,11 @@
 """``objadapt predict`` and ``objadapt evaluate``: a saved model on a new file."""
 
 from argparse import Namespace
+from os.path import expanduser
 from typing import Any
 
-from objadapt.cli._options import TARGETS_HELP, add_data_options, check_output
+import objadapt as oa
+from objadapt.cli import _options
 from objadapt.cli._output import held_remarks, note, print_json, print_table, printable, write_csv
 
 
@@ -23,41 +25,26 @@ def add_parser(subparsers: Any) -> None:
     )
     for parser, run in ((predict, _predict), (evaluate, _evaluate)):
         parser.add_argument("model", metavar="MODEL", help="from `fit --out` or objadapt.save")
-        add_data_options(parser)
+        _options.add_data_options(parser)
+        _options.add_column_options(
+            parser, "for a model from objadapt.save, which does not know them"
+        )
         parser.set_defaults(run=run, id=None)
-        group = parser.add_argument_group(
-            "for a model from objadapt.save, which does not know them"
-        )
-        group.add_argument("--targets", action="append", help=TARGETS_HELP)
-        group.add_argument("--task", metavar="COLUMN", help="names each row's task")
-        group.add_argument(
-            "--ignore",
-            metavar="COLUMN",
-            nargs="+",
-            action="extend",
-            default=[],
-            help="not features",
-        )
     predict.add_argument("--id", metavar="COLUMN", help="the column to repeat (default: fit's)")
-    predict.add_argument("--out", metavar="FILE", help="default: standard output")
+    predict.add_argument("--out", metavar="FILE", type=expanduser, help="default: standard output")
     evaluate.add_argument("--json", action="store_true", help="print the measures as JSON")
 
 
 def _predict(args: Namespace) -> None:
-    from objadapt.cli._saved import open_model
+    from objadapt.tabular.saved import predict
 
-    check_output("--out", args.out, args.model, args.data)
+    _options.check_output("--out", args.out, args.model, args.data)
     with held_remarks():
-        model, table = open_model(args)
+        model, table = _open(args, needs_targets=False)
         row_id = table.index(args.id, "--id") if args.id else table.find(model.id_column or "")
-        guess, scores = model._respond(table)
-    names, columns = model.target_names_, [c.tolist() for c in model._decode(guess)]
-    if model.kind_ != "numbers":
-        single = {n: s.start for n, s in model._targets.spans().items() if s.stop == s.start + 1}
-        names += [f"{name}_score" for name in single]
-        columns += [scores[:, j].tolist() for j in single.values()]
+        columns = predict(model, table)
     if row_id is not None:
-        names, columns = [table.names[row_id], *names], [table.texts(row_id), *columns]
+        columns.insert(0, (table.names[row_id], table.texts(row_id)))
     elif model.id_column:
         note(f"{table.source} has no id column {model.id_column!r}; the rows are in its order")
     if (
@@ -66,16 +53,17 @@ def _predict(args: Namespace) -> None:
         and table.lines[-1] - table.lines[0] >= len(table)
     ):
         note(f"some lines of {table.source} are no rows of their own; --id shows which is which")
-    write_csv(names, zip(*columns, strict=True), args.out)
+    names, cells = zip(*columns, strict=True)
+    write_csv(names, zip(*cells, strict=True), args.out)
 
 
 def _evaluate(args: Namespace) -> None:
-    from objadapt.cli._measures import better, measure
-    from objadapt.cli._saved import open_model
+    from objadapt.tabular.measures import better
+    from objadapt.tabular.saved import evaluate
 
     with held_remarks():
-        model, table = open_model(args, needs_targets=True)
-        measures = measure(model, table)
+        model, table = _open(args, needs_targets=True)
+        measures = evaluate(model, table)
     if args.json:
         print_json(
             {"model": args.model, "data": args.data, "rows": len(table), "measures": measures}
@@ -84,3 +72,39 @@ def _evaluate(args: Namespace) -> None:
     print(printable(f"{args.model} on the {len(table):,} rows of {args.data}:"))
     rows = [(name, value, better(name)) for name, value in measures.items()]
     print_table(("measure", "value", "better is"), rows, spec=".4f")
+
+
+def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
+    """Return the saved model as a `TableModel`, and the data under its column names."""
+    from objadapt.tabular.plan import Wording
+    from objadapt.tabular.saved import BareEstimator, match
+
+    model, say = oa.load(expanduser(args.model)), Wording(*_options.FLAGS)
+    if not hasattr(model, "predict") or not any(name.endswith("_") for name in vars(model)):
+        raise ValueError(
+            f"{args.model} holds a {type(model).__name__}, which is no fitted model with predict; "
+            "give a file from `objadapt fit --out`"
+        )
+    if isinstance(model, oa.TableModel):
+        if args.targets or args.task or args.ignore:
+            note(f"{args.model} knows its columns, so --targets, --task and --ignore are not used")
+        texts = [name for name, kind in model.columns_.items() if kind == "category"]
+        texts += filter(None, (args.id, model.id_column))
+        several = model.target_names_ != ["target"]
+        table = _options.read_data(
+            args, verbatim=texts, expected=list(model.columns_), multilabel=several
+        )
+        return model, match(model, table, say)
+    bare = BareEstimator(model, args.task)
+    if bare.task is None and bare.task_position is not None:
+        raise ValueError(f"the model in {args.model} needs each row's task; give --task COLUMN")
+    roles = [name for name in (args.id, bare.task) if name]
+    table = _options.read_data(args, verbatim=roles, expected=bare.names)
+    taken = _options.taken_columns(table, args.ignore, args.id, bare.task)
+    try:
+        outputs = _options.target_columns(table, args.targets, taken)
+    except ValueError:
+        if args.targets or needs_targets:
+            raise
+        outputs = []
+    return bare.adopt(table, taken, outputs, say), table

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from objadapt._utils.atomic import replacing
-from objadapt.cli._measures import better
-from objadapt.cli._output import counted, note, print_table, printable
+from objadapt.cli._output import note, print_table, printable
+from objadapt.tabular.measures import better
+from objadapt.tabular.plan import counted
 
 _KINDS = {"labels": "label", "classes": "class target", "numbers": "numeric target"}
 
@@ -29,10 +30,12 @@ def print_report(report: dict[str, Any]) -> None:
         defaults = report["default_weights"]
         rows = [(name, value, defaults[name]) for name, value in report["weights"].items()]
         print_table(("weight", "learned", "default"), rows, spec=".3g")
-    else:
+    elif "tasks" in report:
         tasks = counted(report["tasks"], "task")
         print(f"Model: {report['model']}, the multi-task model, with {tasks}")
         print(f"Chosen by cross-validation: {report['coupling']}, alpha {report['alpha']:.3g}")
+    else:
+        print(f"Model: {report['model']}, boosted trees")
     train, held_out = report["train_rows"], report["test_rows"]
     print(f"\nTrained on {train:,} rows; measured on the other {held_out:,}:")
     test = report["test"]

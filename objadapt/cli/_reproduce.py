@@ -1,12 +1,16 @@
 """``objadapt reproduce``: the figure and the tables of Ding and Zhou."""
 
 import argparse
+import os
 from collections.abc import Collection, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from objadapt.cli._options import at_least
 from objadapt.cli._output import note, print_json, print_table
+
+_count = at_least(1)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
     add("--panels", default="abcdef", metavar="LETTERS", help="which panels (default: abcdef)")
     add("--seeds", type=_count, metavar="N", help="runs a panel (default: 40 at K=10, 5 at K=100)")
     add("--rounds", type=_count, metavar="N", help="rounds a run (default: the paper's)")
-    add("--out", type=Path, default="figure1.png", metavar="FILE", help="default: figure1.png")
+    add("--out", type=_path, default="figure1.png", metavar="FILE", help="default: figure1.png")
     add("--json", action="store_true", help="print the table as JSON")
     figure.set_defaults(run=_figure1)
 
@@ -37,10 +41,10 @@ def add_parser(subparsers: Any) -> None:
         "six), default (MarginRanker searched by PreferenceGP) and logistic (default: all)",
     )
     add("--splits", type=_count, default=10, metavar="N", help="random splits (default: 10)")
-    add("--data", type=Path, metavar="DIR", help="read DIR/NAME.arff instead of downloading it")
+    add("--data", type=_path, metavar="DIR", help="read DIR/NAME.arff instead of downloading it")
     add(
         "--out",
-        type=Path,
+        type=_path,
         default="table1.jsonl",
         metavar="FILE",
         help="the log of results, from which a later run resumes (default: table1.jsonl)",
@@ -53,10 +57,8 @@ def add_parser(subparsers: Any) -> None:
     table.set_defaults(run=_table1)
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1; got {text!r}")
-    return int(text)
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))
 
 
 def _figure1(args: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 
 from objadapt._data.labels import as_codes
 from objadapt._utils.validation import FloatArray
-from objadapt.experiments.protocol import Split
+from objadapt.experiments.protocol import Parts
 from objadapt.metrics.by_name import MEASURES
 from objadapt.multilabel import fit_thresholds
 
@@ -52,7 +52,7 @@ def one_vs_rest(
     return coef, intercept
 
 
-def tuned_logistic(split: Split, measures: Sequence[str]) -> dict[str, float]:
+def tuned_logistic(split: Parts, measures: Sequence[str]) -> dict[str, float]:
     """Return each measure on the test rows, for the setting that is best at it on validation.
 
     The grid is fitted once for all measures. For a measure of labels, thresholds are tuned on the
@@ -71,7 +71,7 @@ def tuned_logistic(split: Split, measures: Sequence[str]) -> dict[str, float]:
     return {name: max(pairs, key=lambda pair: pair[0])[1] for name, pairs in results.items()}
 
 
-def _grid_scores(split: Split) -> Iterator[tuple[FloatArray, FloatArray]]:
+def _grid_scores(split: Parts) -> Iterator[tuple[FloatArray, FloatArray]]:
     parts = [sparse.csr_matrix(X) for X in (split.X_train, split.X_val, split.X_test)]
     if parts[0].count_nonzero() > np.prod(parts[0].shape) / 2:
         parts, scaler = [X.toarray() for X in parts], StandardScaler()

@@ -8,7 +8,7 @@ from objadapt import multilabel
 from objadapt.adaptation import ObjectiveSearch, tune
 from objadapt.bandits import DL2M
 from objadapt.experiments.logistic import tuned_logistic
-from objadapt.experiments.protocol import TABLE_MEASURES, Split
+from objadapt.experiments.protocol import TABLE_MEASURES, Parts
 from objadapt.metrics.by_name import MEASURES
 
 Values: TypeAlias = dict[str, float]
@@ -25,13 +25,13 @@ def _measure(model: Any, X: Any, Y: Any) -> Values:
     return {name: MEASURES[name].function(Y, scores) for name in TABLE_MEASURES}
 
 
-def _fixed(weights: tuple[float, float], mode: str, split: Split, seed: int) -> Values:
+def _fixed(weights: tuple[float, float], mode: str, split: Parts, seed: int) -> Values:
     limo = multilabel.LIMO(threshold=None, random_state=seed)
     train = limo.weight_trainer(split.X_train, split.Y_train, mode=mode)
     return _measure(train(weights, None), split.X_test, split.Y_test)
 
 
-def _adapted(mode: str, split: Split, seed: int) -> Values:
+def _adapted(mode: str, split: Parts, seed: int) -> Values:
     """Run one DL²M search for each measure. They share arms for as long as their answers agree."""
     limo = multilabel.LIMO(threshold=None, random_state=seed)
     train = limo.weight_trainer(split.X_train, split.Y_train, mode=mode)
@@ -56,7 +56,7 @@ def _adapted(mode: str, split: Split, seed: int) -> Values:
     return {name: search(name) for name in TABLE_MEASURES}
 
 
-def _default(split: Split, seed: int) -> Values:
+def _default(split: Parts, seed: int) -> Values:
     values = {}
     for name in TABLE_MEASURES:
         ranker = multilabel.MarginRanker(threshold=None)
@@ -66,11 +66,11 @@ def _default(split: Split, seed: int) -> Values:
     return values
 
 
-def _logistic(split: Split, seed: int) -> Values:
+def _logistic(split: Parts, seed: int) -> Values:
     return tuned_logistic(split, TABLE_MEASURES)
 
 
-METHODS: dict[str, Callable[[Split, int], Values]] = {
+METHODS: dict[str, Callable[[Parts, int], Values]] = {
     "LIMO-inst": partial(_fixed, (0.0, 1.0), "refit"),
     "LIMO-label": partial(_fixed, (1.0, 0.0), "refit"),
     "LIMO": partial(_fixed, (1.0, 1.0), "refit"),

@@ -13,7 +13,7 @@ SETS = ("emotions", "cal500", "enron", "corel5k", "medical", "bibtex")
 TABLE_MEASURES = ("ranking_loss", "coverage", "average_precision", "one_error")
 
 
-class Split(NamedTuple):
+class Parts(NamedTuple):
     """Training, validation and test rows."""
 
     X_train: Any
@@ -30,11 +30,11 @@ def load_set(name: str, folder: str | os.PathLike[str] | None = None) -> tuple[A
     return data.X, data.Y
 
 
-def split_rows(X: Any, Y: FloatArray, seed: int) -> Split:
+def split_rows(X: Any, Y: FloatArray, seed: int) -> Parts:
     """Split the rows 3:1:1 at random. Our tables use the seeds 0 to 9."""
     n = len(Y)
     parts = np.split(np.random.default_rng(seed).permutation(n), [int(0.6 * n), int(0.8 * n)])
-    return Split(*(matrix[rows] for rows in parts for matrix in (X, Y)))
+    return Parts(*(matrix[rows] for rows in parts for matrix in (X, Y)))
 
 
 def _find(name: str, folder: Path) -> Path:

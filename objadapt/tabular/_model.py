@@ -1,40 +1,50 @@
 """An estimator together with the preparation of a file's raw columns."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from objadapt._data.arrays import check_sample_weight
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, all_or_nothing
-from objadapt.datasets.encoding import Encoding, all_categories, usable_features
+from objadapt._utils.validation import FloatArray, IndexArray, Seed, all_or_nothing
+from objadapt.datasets.encoding import Encoding
 from objadapt.datasets.frames import as_table
 from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
-from objadapt.datasets.words import as_numbers, listed, shown
+from objadapt.datasets.words import as_numbers
+from objadapt.metrics.scoring import label_accuracy, regression_score
 from objadapt.tabular._matching import require, with_names
-from objadapt.tabular._outputs import Kind, encode_targets
 from objadapt.tabular._scaling import Scaling
+from objadapt.tabular._targets import TargetKind, encode_tasks
+from objadapt.tabular.measures import measure
+from objadapt.tabular.plan import TablePlan, Wording
 
 
 @storable("TableModel")
 class TableModel(BaseEstimator):
-    """What ``objadapt fit --out`` saves: an estimator that takes a frame of the raw columns.
+    """A model of raw columns: what ``objadapt fit`` trains, and what its ``--out`` saves.
 
-    It matches columns by name, keeps the training categories, and fills blank features with their
-    training means. An array is matched by position.
+    It reads frames by the rules for files, matches columns by name, keeps the training categories,
+    and fills blank features with their training means. An array is matched by position.
 
     Parameters
     ----------
-    estimator : estimator
-        A ranker or a multi-task model. A regressor gets standardised features and targets.
+    estimator : {"auto", "margin", "limo", "ridge", "trees"} or estimator
+        "margin" and "limo" are rankers with searched loss weights, "ridge" is `MultiTaskRidgeCV`,
+        and "trees" is `AdaptBoost`. "auto" is "ridge" for numbers or tasks, and else "margin".
     id_column, task_column : str, optional
         The columns that name each row and its task. Neither is a feature.
+    ignore : str or list of str
+        Other columns that are no features.
+    prefer : str, optional
+        The measure that wins a ranker's duels: "ranking_loss", or "macro_auc" for one label.
+    sampler, n_duels, n_jobs, verbose, random_state
+        As in `ObjectiveSearch`. An estimator gets only `n_jobs` and `random_state`, unless None.
 
     Attributes
     ----------
@@ -42,37 +52,51 @@ class TableModel(BaseEstimator):
         The fitted copy of `estimator`, which takes prepared features.
     feature_names_in_, target_names_ : list of str
         The raw columns that it reads and predicts.
+    columns_ : dict of str to str
+        How each column, targets too, was read: as a "number" or a "category", or else "ignore".
     kind_ : {"labels", "classes", "numbers"}
         Whether the targets are yes/no columns, one column of classes, or numbers.
     """
 
     estimator_: Any
-    kind_: Kind
+    kind_: TargetKind
     _scaling: Scaling | None
     _target_scaling: Scaling | None
     _tasks: Encoding | None
     _task_position: int | None = None  # where in X an adopted estimator looks for the task
 
     def __init__(
-        self, estimator: Any, *, id_column: str | None = None, task_column: str | None = None
+        self,
+        estimator: Any = "auto",
+        *,
+        id_column: str | None = None,
+        task_column: str | None = None,
+        ignore: str | Sequence[str] = (),
+        prefer: str | None = None,
+        sampler: Any = "gp",
+        n_duels: int = 20,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Seed = None,
     ) -> None:
-        self.estimator = estimator
-        self.id_column = id_column
-        self.task_column = task_column
+        self.estimator, self.prefer, self.sampler, self.n_duels = (
+            estimator,
+            prefer,
+            sampler,
+            n_duels,
+        )
+        self.id_column, self.task_column, self.ignore = id_column, task_column, ignore
+        self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a frame of raw features and one of raw targets."""
-        table, answers = as_table("X", X), as_table("y", y)
-        _check_same_rows(table, answers)
-        table.sample_weight = check_sample_weight(sample_weight, len(table))
-        roles = [name for name in (self.id_column, self.task_column) if name is not None]
-        taken = set(require(table, roles, "columns"))
-        if answers.named:
-            taken.update(j for j in map(table.find, answers.names) if j is not None)
-        inputs = usable_features(table, [j for j in range(len(table.names)) if j not in taken])
-        outputs = range(len(answers.names))
-        targets, kind = encode_targets(answers, outputs, is_classifier(self.estimator))
-        return self._fit(table, Encoding.infer(table, inputs), answers, targets, kind)
+        """Fit to a frame of raw features and one of raw targets, whose columns X may hold too."""
+        table, answers = _paired(as_table("X", X), as_table("y", y), sample_weight)
+        plan = TablePlan(self, table, answers, range(len(answers.names)), Wording())
+        estimator = plan.estimator
+        if plan.prefer:  # the command's test rows take no part in the search here either
+            estimator = plan.with_weights(self._fit(plan, estimator, plan.train).estimator_)
+        return self._fit(plan, estimator, plan.rows)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a number, 0 or 1, or a category for each row and target; 1-D for one target."""
@@ -90,20 +114,21 @@ class TableModel(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the mean R² of numeric targets, or else the share of rows without a mistake."""
-        table = self._read(X)
-        answers = with_names(as_table("y", y), [self.target_names_], self._named)
-        _check_same_rows(table, answers)
-        weight = check_sample_weight(sample_weight, len(table))
-        weight = np.ones(len(table)) if weight is None else weight
-        truth, guess = self._truth(answers), self._respond(table)[0]
-        seen = ~np.isnan(truth)
-        if self.kind_ == "numbers":
-            each = zip(truth.T, guess.T, seen.T, strict=True)
-            return float(
-                np.mean([r2_score(t[s], g[s], sample_weight=weight[s]) for t, g, s in each])
-            )
-        right = ((truth == guess) | ~seen).all(axis=1)
-        return float(np.average(right, weights=weight * seen.any(axis=1)))
+        table, answers = self._read_both(X, y, sample_weight)
+        score = regression_score if self.kind_ == "numbers" else label_accuracy
+        return score(self._truth(answers), self._respond(table)[0], table.sample_weight)
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+        """Return the measures that ``objadapt evaluate`` prints: all that these rows define."""
+        return self._measure(*self._read_both(X, y, sample_weight))
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        """How each column was read."""
+        kinds = dict.fromkeys(self._columns, "ignore")
+        for part in filter(None, (self._features, self._tasks, self._targets)):
+            kinds |= {n: "category" if n in part.categories else "number" for n in part.names}
+        return kinds
 
     @property
     def feature_names_in_(self) -> list[str]:
@@ -115,20 +140,19 @@ class TableModel(BaseEstimator):
         """The raw columns that are predicted."""
         return list(self._targets.names)
 
-    @all_or_nothing
-    def _fit(
-        self, table: Table, features: Encoding, answers: Table, targets: Encoding, kind: Kind
-    ) -> Self:
-        """Fit with encodings that may come from more rows than these."""
-        self._features, self._targets = features, targets
+    def _fit(self, plan: TablePlan, estimator: Any, rows: IndexArray | None) -> Self:
+        """Fit to some rows, or to all if None, with the categories of all."""
+        table, answers = plan.table, plan.answers
+        if rows is not None:
+            table = table.take(rows)
+            answers = table if answers is plan.table else answers.take(rows)
+        self._features, self._targets, self.kind_ = plan.features, plan.targets, plan.kind
         self._columns, self._named = table.names, table.named
         self._tasks = None
         if self.task_column is not None:
             self._tasks = encode_tasks(table, *require(table, [self.task_column], "task column"))
-        Y = self._truth(answers)
-        self.kind_ = kind
-        X = self._encode(table)
-        is_regressor = not is_classifier(self.estimator)
+        Y, X = self._truth(answers), self._encode(table)
+        is_regressor = not is_classifier(estimator)
         self._scaling = Scaling.learn(X, standardise=is_regressor)
         self._target_scaling = Scaling.learn(Y, standardise=True) if is_regressor else None
         if self._target_scaling is not None:
@@ -136,45 +160,22 @@ class TableModel(BaseEstimator):
             y = y if self._tasks is None else y[:, 0]
         else:
             y = _class_codes(Y) if self.kind_ == "classes" else Y
-        self.estimator_ = clone(self.estimator).fit(
+        self.estimator_ = clone(estimator).fit(
             self._scaling.apply(X), y, sample_weight=table.sample_weight, **self._task_ids(table)
         )
-        return self
-
-    def _adopt(
-        self, table: Table, features: Encoding, outputs: list[int], task_position: int | None
-    ) -> Self:
-        """Use `estimator` as it was fitted in Python, on features that need no preparation."""
-        self.estimator_, self._features = self.estimator, features
-        self._scaling = self._target_scaling = self._tasks = None
-        self._task_position = task_position
-        if self.task_column is not None:
-            known = list(map(str, getattr(self.estimator, "tasks_", [""])))
-            self._tasks = Encoding([self.task_column], {self.task_column: known})
-        return self._adopt_targets(table, outputs)
-
-    def _adopt_targets(self, table: Table, outputs: list[int]) -> Self:
-        guess = self._raw_output(table.take(np.arange(1)))[0]
-        count = guess.size
-        self._targets = Encoding.infer(table, outputs)
-        if outputs and count not in (len(outputs), len(self._targets.output_names())):
-            raise ValueError(
-                f"the model predicts {count} targets, but {table.source} has "
-                f"{listed(self._targets.names)}; give the model's with --targets"
-            )
-        if not outputs:
-            self._targets = Encoding([f"y{j + 1}" for j in range(count)], {})
-        self.kind_ = "labels" if is_classifier(self.estimator) else "numbers"
-        if self.kind_ == "numbers":
-            self._targets = Encoding(self._targets.names, {})
-        elif guess.ndim == 1 and self.estimator.classes_.tolist() != [0, 1]:
-            classes = [str(each).removesuffix(".0") for each in self.estimator.classes_]
-            self.kind_, self._targets.categories = "classes", {self._targets.names[0]: classes}
         return self
 
     def _read(self, X: Any) -> Table:
         check_is_fitted(self, "estimator_")
         return self._match(as_table("X", X))
+
+    def _read_both(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Table]:
+        table, names = self._read(X), self._targets.names
+        named = self._named and names != [f"y{j + 1}" for j in range(len(names))]
+        return _paired(table, with_names(as_table("y", y), [names], named), sample_weight)
+
+    def _measure(self, table: Table, answers: Table) -> dict[str, float]:
+        return measure(table, self.kind_, self._truth(answers), *self._respond(table))
 
     def _match(self, table: Table) -> Table:
         """Return `table` under the training data's column names."""
@@ -253,22 +254,12 @@ class TableModel(BaseEstimator):
         return columns
 
 
-def encode_tasks(table: Table, j: int) -> Encoding:
-    """Return the tasks in column `j`, as its categories."""
-    name = table.names[j]
-    tasks = Encoding([name], {name: all_categories(table, j)})
-    if (blank := np.isnan(tasks.codes(table, j, name))).any():
-        raise ValueError(
-            f"{table.place(int(blank.argmax()))}: the task column {shown(name)} is blank; "
-            "give each training row a task"
-        )
-    return tasks
-
-
 def _class_codes(Y: FloatArray) -> FloatArray:
     return Y @ np.arange(Y.shape[1]) if Y.shape[1] > 1 else Y[:, 0]
 
 
-def _check_same_rows(table: Table, answers: Table) -> None:
+def _paired(table: Table, answers: Table, sample_weight: Any) -> tuple[Table, Table]:
     if len(table) != len(answers):
         raise ValueError(f"y has {len(answers)} rows but X has {len(table)}; give one target a row")
+    table.sample_weight = check_sample_weight(sample_weight, len(table))
+    return table, answers

@@ -1,4 +1,4 @@
-"""What a table's targets are: labels, classes or numbers."""
+"""What a table's targets are: labels, classes or numbers. And its tasks."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,10 +10,12 @@ from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
 from objadapt.datasets.words import listed, shown
 
-Kind = Literal["labels", "classes", "numbers"]
+TargetKind = Literal["labels", "classes", "numbers"]
 
 
-def encode_targets(table: Table, columns: Sequence[int], as_classes: bool) -> tuple[Encoding, Kind]:
+def encode_targets(
+    table: Table, columns: Sequence[int], as_classes: bool
+) -> tuple[Encoding, TargetKind]:
     """Encode the targets. Two numbers such as -1 and 1 are classes, and any if `as_classes`."""
     targets = Encoding.infer(table, columns)
     Y = dense(table.source, targets.apply(table, columns))
@@ -38,3 +40,15 @@ def encode_targets(table: Table, columns: Sequence[int], as_classes: bool) -> tu
     if len(columns) == 1 and targets.categories:
         return targets, "classes"
     return targets, "numbers" if numbers else "labels"
+
+
+def encode_tasks(table: Table, j: int) -> Encoding:
+    """Return the tasks in column `j`, as its categories."""
+    name = table.names[j]
+    tasks = Encoding([name], {name: all_categories(table, j)})
+    if (blank := np.isnan(tasks.codes(table, j, name))).any():
+        raise ValueError(
+            f"{table.place(int(blank.argmax()))}: the task column {shown(name)} is blank; "
+            "give each training row a task"
+        )
+    return tasks
