@@ -29,11 +29,17 @@ class CompiledLoss(PointwiseLoss):
         return self._apply(kernel.gradients, y, f)
 
     def _apply(self, function: Callable[..., None], y: FloatArray, f: FloatArray) -> FloatArray:
-        y, f = as_floats("y", y, scan=False), as_floats("f", f, scan=False)  # solvers loop on this
+        y, f = _entries("y", y), _entries("f", f)
         check_same_shape(y, f)
         out = np.empty(y.shape)
         function(np.array([[*self._shortcuts().term, 1.0]]), y.ravel(), f.ravel(), out.reshape(-1))
         return out
+
+
+def _entries(name: str, value: FloatArray) -> FloatArray:
+    """Convert `value` if it must be. Solvers call this in their loops, so theirs is not scanned."""
+    ready = type(value) is np.ndarray and value.dtype == np.float64 and value.flags.aligned
+    return value if ready else as_floats(name, value, allow_nan=True)
 
 
 @storable("Squared")
