@@ -11,6 +11,13 @@ from objadapt._data.missing import missing
 from objadapt._utils.validation import FloatArray, check_sparse_structure, is_sparse
 
 
+class NotFiniteError(ValueError):
+    """The argument called `name` holds NaN or infinity."""
+
+    name: str
+    is_nan: bool
+
+
 def as_floats(
     name: str,
     value: Any,
@@ -58,7 +65,9 @@ def check_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -> 
 def _not_finite(name: str, value: float, where: tuple[Any, ...]) -> ValueError:
     what = "NaN" if math.isnan(value) else "infinity"
     place = f" at [{', '.join(map(str, where))}]" if where else ""
-    return ValueError(f"{name} contains {what}{place}; remove or replace it")
+    error = NotFiniteError(f"{name} contains {what}{place}; remove or replace it")
+    error.name, error.is_nan = name, math.isnan(value)
+    return error
 
 
 def as_csr(name: str, value: Any, *, allow_nan: bool = False, scan: bool = True) -> Any:

@@ -30,7 +30,9 @@ def read_features(X: Any, *, allow_nan: bool = False, least_rows: int = 1) -> An
             )
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"X must be a table of numbers: {error}") from None
+            is_misshapen = isinstance(X, np.ndarray) and (X.ndim != 2 or not X.size)
+            need = "2-D, with at least one row and column" if is_misshapen else "a table of numbers"
+            raise kind(f"X must be {need}: {error}") from None
     X = np.require(X, np.float64, ["C", "A"])
     with np.errstate(over="ignore", invalid="ignore"):
         suspect = not np.isfinite(np.vdot(X, X))  # one pass of BLAS, and no temporary

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from objadapt.adaptation._protocol import Adaptable
+from objadapt.adaptation._protocol import Adaptable, SearchHooks
 from objadapt.adaptation._tune import tune
 from objadapt.adaptation.study import Tuner
 
 if TYPE_CHECKING:
     from objadapt.adaptation.search import ObjectiveSearch
 
-__all__ = ["Adaptable", "ObjectiveSearch", "Tuner", "tune"]
+__all__ = ["Adaptable", "ObjectiveSearch", "SearchHooks", "Tuner", "tune"]
 
 
 def __getattr__(name: str) -> Any:

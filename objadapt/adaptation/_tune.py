@@ -1,7 +1,7 @@
 """The loop that trains arms, asks a judge and tells the tuner."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,18 +15,27 @@ from objadapt.domains import Domain
 N_LEADERS = 3  # how many of the best arms keep their models
 FIRST_FAILURES = 3  # so many failures before any success mean that the trainer is broken
 FAILURES_IN_A_ROW = 30  # so many later on mean that it has broken
+MAX_KEPT_BYTES = 2**28  # of evaluations; beyond that, an arm's goes when its model goes
 
 
-class Contest:
-    """Duels between trained models, of which only those likely to be needed again are kept."""
+class DuelLoop:
+    """Duels between trained models, of which only those likely to be needed again are kept.
+
+    ``train(arm, models)`` may start from the models that are kept. `prefer` compares two models,
+    or what `evaluate` makes of them, which outlasts them and spares a second training.
+    """
 
     def __init__(
-        self, tuner: Tuner, train: Callable[[Arm], Any], prefer: Callable[[Any, Any], Any]
+        self,
+        tuner: Tuner,
+        train: Callable[[Arm, Mapping[Arm, Any]], Any],
+        prefer: Callable[[Any, Any], Any],
+        evaluate: Callable[[Any], Any] | None = None,
     ) -> None:
-        self.tuner = tuner
+        self.tuner, self._train, self._prefer, self._evaluate = tuner, train, prefer, evaluate
         self.models: dict[Arm, Any] = {}
-        self._train = train
-        self._prefer = prefer
+        self.evaluations: dict[int, Any] = {}  # by the arm's id
+        self._ready: dict[Arm, Any] = {}  # what `prefer` gets for each arm that is kept
         self._has_trained = False
         self._n_failures = 0  # since the last success
         self._unreported: list[str] = []
@@ -42,7 +51,7 @@ class Contest:
                 # trainer is found out before it can mark the best arm as failed.
                 arms = (duel.a, duel.b) if n_answers else (duel.b, duel.a)
                 if all(map(self._try_to_train, arms)):
-                    answer = self._prefer(self.models[duel.a], self.models[duel.b])
+                    answer = self._prefer(self._ready[duel.a], self._ready[duel.b])
                     self.tuner.tell(duel, _as_answer(answer))
                     bar.update()
                 n_answers = count_verdicts(self.tuner)
@@ -52,21 +61,33 @@ class Contest:
 
     def model(self, arm: Arm) -> Any:
         """Return the arm's model, trained again if it was not kept."""
-        if arm not in self.models:
-            self.models[arm] = self._train(arm)
-        return self.models[arm]
+        self._make_ready(arm)
+        return self.models[arm] if arm in self.models else self._train(arm, self.models)
+
+    def _make_ready(self, arm: Arm) -> None:
+        if arm.id in self.evaluations:
+            self._ready[arm] = self.evaluations[arm.id]
+        elif arm not in self._ready:
+            result = model = self._train(arm, self.models)
+            if self._evaluate is not None:
+                result = self._evaluate(model)
+                if getattr(result, "nbytes", 0) * len(self.evaluations) < MAX_KEPT_BYTES:
+                    self.evaluations[arm.id] = result
+            self.models[arm], self._ready[arm] = model, result
 
     def _forget_all_but(self, duel: Duel) -> None:
         needed = {duel.a, duel.b}
-        if len(needed | self.models.keys()) > N_LEADERS + 1:
+        if len(needed | self._ready.keys()) > N_LEADERS + 1:
             needed.update(leaders(self.tuner, N_LEADERS))
-            self.models = {arm: model for arm, model in self.models.items() if arm in needed}
+            for arm in self._ready.keys() - needed:
+                del self._ready[arm]
+                self.models.pop(arm, None)
 
     def _try_to_train(self, arm: Arm) -> bool:
-        if arm in self.models:
+        if arm in self._ready:
             return True
         try:
-            self.model(arm)
+            self._make_ready(arm)
         except Exception as error:
             self.tuner.fail(arm)
             self._n_failures += 1
@@ -78,7 +99,7 @@ class Contest:
             self._has_trained, self._n_failures = True, 0
         while self._has_trained and self._unreported:  # until then, the exception may say it all
             warnings.warn(self._unreported.pop(0), stacklevel=4)
-        return arm in self.models
+        return arm in self._ready
 
 
 def _as_answer(value: Any) -> str:
@@ -111,21 +132,21 @@ class TuneResult:
         Whether Ctrl-C ended the loop early.
     """
 
-    def __init__(self, contest: Contest, interrupted: bool) -> None:
-        self.tuner = contest.tuner
+    def __init__(self, loop: DuelLoop, interrupted: bool) -> None:
+        self.tuner = loop.tuner
         self.interrupted = interrupted
         self._best = self.tuner.best()
         self.weights: FloatArray = self._best.weights
         self.params = self._best.params
-        self._contest = contest
-        if not interrupted or self._best in contest.models:
+        self._loop = loop
+        if not interrupted or self._best in loop.models:
             self.model  # noqa: B018  (after Ctrl-C, a training run waits until it is asked for)
 
     @cached_property
     def model(self) -> Any:
         """The model of the best arm."""
-        model = self._contest.model(self._best)
-        del self._contest
+        model = self._loop.model(self._best)
+        del self._loop
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -178,13 +199,11 @@ def tune(
         if not callable(function):
             raise TypeError(f"{name} must be a function; got {function!r}")
     n_duels = check_count("n_duels", n_duels, low=0)
-    contest = Contest(Tuner(domain, **tuner_options), lambda arm: train(arm.weights), prefer)
+    loop = DuelLoop(Tuner(domain, **tuner_options), lambda arm, _: train(arm.weights), prefer)
     try:
-        contest.run(n_duels, verbose)
+        loop.run(n_duels, verbose)
     except KeyboardInterrupt:
-        message = (
-            f"interrupted after {count_verdicts(contest.tuner)} answers; this is the best so far"
-        )
+        message = f"interrupted after {count_verdicts(loop.tuner)} answers; this is the best so far"
         warnings.warn(message, stacklevel=2)
-        return TuneResult(contest, interrupted=True)
-    return TuneResult(contest, interrupted=False)
+        return TuneResult(loop, interrupted=True)
+    return TuneResult(loop, interrupted=False)

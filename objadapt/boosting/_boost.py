@@ -15,7 +15,7 @@ from objadapt.boosting._ensemble import Ensemble, is_linear
 from objadapt.boosting._line_search_rounds import searched_rounds
 from objadapt.boosting._mixing import best_mix, lean_to_weights
 from objadapt.boosting._objective import WeightedLoss
-from objadapt.boosting._training_set import Rows, TrainingSet
+from objadapt.boosting._training_set import RowSet, TrainingSet
 from objadapt.boosting._weak import WeakFit
 from objadapt.losses import Loss
 
@@ -75,7 +75,7 @@ class Run:
         curves = (np.array(curve[: best + 1]), np.array(held_out.curve[: best + 1]))
         return Boosted(_with_rounds(start, taken[:best]), *curves)
 
-    def _objective(self, rows: Rows) -> WeightedLoss:
+    def _objective(self, rows: RowSet) -> WeightedLoss:
         return WeightedLoss(self.losses, self.weights, rows.y, rows.weight, self.flat)
 
     def _fit(self, residual: FloatArray) -> WeakFit:
@@ -86,7 +86,7 @@ class Run:
         rows, k = self.data.rows, len(self.elements)
         models, free = rows.elements, all(map(is_linear, self.elements))
         if parent is not None:
-            parent = parent.bequest(rows.X, _INHERITED_STAGES, self.team)
+            parent = parent.pruned(rows.X, _INHERITED_STAGES, self.team)
             models = np.concatenate([models, [parent.scores(rows.X, rows.elements, self.team)]])
             free = free and parent.is_linear(self.elements)
         caps = np.ones(len(models))
@@ -114,7 +114,7 @@ class Run:
 class _HeldOut:
     """Follows the objective on the held-out rows."""
 
-    def __init__(self, run: Run, rows: Rows, start: Ensemble) -> None:
+    def __init__(self, run: Run, rows: RowSet, start: Ensemble) -> None:
         self.rows, self.objective, self.team = rows, run._objective(rows), run.team
         self.F = start.scores(rows.X, rows.elements, run.team)
         self.curve = [self.objective.value(self.F)]

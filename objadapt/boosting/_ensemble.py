@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -13,6 +13,8 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import FeatureMatrix, Hypothesis
 from objadapt.boosting.learners.linear import Linear
+
+_SAMPLE_ROWS = 500  # enough to rank stages by the spread of their scores
 
 
 @storable("Ensemble")
@@ -52,7 +54,7 @@ class Ensemble:
             self.stages + stages,
         )
 
-    def bequest(self, X: FeatureMatrix, most_stages: int, team: Team) -> Self:
+    def pruned(self, X: FeatureMatrix, most_stages: int, team: Team) -> Self:
         """Return this function with only the stages that contribute most on `X`.
 
         Without a bound, each model in a chain of adaptations would cost more than the last.
@@ -63,18 +65,10 @@ class Ensemble:
         if all(isinstance(stage, Linear) for _, stage in self.stages):
             terms: list[Any] = [stage.scaled(np.array([[w]])) for w, stage in self.stages]
             return replace(self, stages=[(1.0, Linear.total(terms))])
-        glance = X[:: max(X.shape[0] // 500, 1)].copy()
-        sizes = [abs(w) * stage.scores(glance, team).std(axis=1).sum() for w, stage in self.stages]
+        sample = X[:: max(X.shape[0] // _SAMPLE_ROWS, 1)].copy()
+        sizes = [abs(w) * stage.scores(sample, team).std(axis=1).sum() for w, stage in self.stages]
         kept = np.sort(np.argsort(sizes, kind="stable")[-most_stages:])
         return replace(self, stages=[self.stages[i] for i in kept])
-
-
-class ScoredRows(NamedTuple):
-    """Checked rows and the `scores` of some `elements` on them, for all models built on those."""
-
-    features: FeatureMatrix
-    elements: list[Any]
-    scores: list[FloatArray]
 
 
 def is_linear(element: Any) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from objadapt._data.containers import column_names, in_order
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
@@ -24,15 +25,16 @@ from objadapt._utils.validation import (
 )
 from objadapt.boosting import _checks as checks
 from objadapt.boosting._boost import Run
-from objadapt.boosting._ensemble import Ensemble, ScoredRows, element_scores
+from objadapt.boosting._ensemble import Ensemble, element_scores
 from objadapt.boosting._mixing import best_constant_value
 from objadapt.boosting._objective import WeightedLoss
-from objadapt.boosting._search_arms import Trainer
+from objadapt.boosting._search_arms import ArmTrainer
 from objadapt.boosting._training_set import TrainingSet
 from objadapt.boosting._weak import FeatureMatrix
 from objadapt.boosting.learners.settings import LearnerSettings
 from objadapt.domains import Box
 from objadapt.losses import Loss
+from objadapt.metrics.scoring import regression_score
 
 _FEW_ROUNDS = 5
 
@@ -96,6 +98,9 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
+
+    fitted_model_args = ("elements",)  # see SearchHooks
+    _target_names: list[str] | None = None  # set only by a frame of targets
 
     def __init__(
         self,
@@ -205,11 +210,12 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         with Team(self.n_jobs) as team:
-            if isinstance(X, ScoredRows):
-                F = self._ensemble.scores(X.features, X.scores, team)
-            else:
-                F = self._scores(X, checks.check_features(self, X, reset=False), team)
-        return F[0] if self._flat else np.ascontiguousarray(F.T)
+            return self._as_y(self._scores(X, checks.check_features(self, X, reset=False), team))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean R² of the targets. A frame's are matched by name, and NaN is left out."""
+        F = self.predict(X)
+        return regression_score(in_order("y", y, self._target_names), F, sample_weight)
 
     @property
     def element_weights_(self) -> FloatArray:
@@ -260,7 +266,27 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         its elements are kept and half of `n_rounds` are added on all the rows.
         """
         check_choice("mode", mode, (*self.adapt_modes, "refit"))
-        return Trainer(clone(self), X, y, sample_weight, mode, elements)
+        return ArmTrainer(clone(self), X, y, sample_weight, mode, elements)
+
+    def arm_predictor(self, X: Any) -> Callable[[Any, str], Any] | None:
+        """Score the elements on X once, for all models that share them; see `SearchHooks`."""
+        check_is_fitted(self)
+        if type(self) is not AdaptBoost or not self.elements_:  # a subclass may predict otherwise
+            return None
+        features, elements = checks.check_features(self, X, reset=False), self.elements_
+        with Team(self.n_jobs) as team:
+            scores = [self._element_scores(i, X, features, team) for i in range(len(elements))]
+
+        def predict(model: Any, method: str) -> Any:
+            if list(map(id, model.elements_)) != list(map(id, elements)):
+                return model.predict(X)
+            with Team(model.n_jobs) as team:
+                return model._as_y(model._ensemble.scores(features, scores, team))
+
+        return predict
+
+    def _as_y(self, F: FloatArray) -> FloatArray:
+        return F[0] if self._flat else np.ascontiguousarray(F.T)
 
     def _rounds(self, share: float | None = None) -> int:
         """Return a share of `n_rounds`, by default a few; Algorithm 2 always needs them all."""
@@ -285,6 +311,10 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         checks.check_weights(self.weights, len(losses))
         share = checks.check_held_out_share(self.early_stopping, self.validation_fraction)
         X = checks.check_features(self, X, reset=reset)
+        if not reset:
+            y = in_order("y", y, self._target_names)
+        elif (names := column_names(y)) or self._target_names:
+            self._target_names = names
         y, weight, flat = checks.check_targets(y, sample_weight, X.shape[0], losses)
         if reset:
             self._seed, self._flat = draw_seed(as_generator(self.random_state)), flat
@@ -345,22 +375,6 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
             return element._scores(X, features, team)  # it would check X in the same way
         return element_scores(i, element, X, (len(self._ensemble.intercept), features.shape[0]))
-
-    def _read_once(self, X: Any, earlier: Any) -> Any:
-        """Return what stands for X in `predict`, and is quicker.
-
-        `earlier` is what another model returned for X. The arms of a search share their elements.
-        """
-        elements = self.elements_
-        if type(self) is not AdaptBoost or not elements:  # a subclass expects the rows themselves
-            return X
-        known = earlier.elements if isinstance(earlier, ScoredRows) else []
-        if list(map(id, known)) == list(map(id, elements)):
-            return earlier
-        features = checks.check_features(self, X, reset=False)
-        with Team(self.n_jobs) as team:
-            scores = [self._element_scores(i, X, features, team) for i in range(len(elements))]
-        return ScoredRows(features, elements, scores)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from objadapt._data.arrays import as_csr, as_floats, check_sample_weight
+from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.containers import column_labels
+from objadapt._data.features import read_features
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, Seed, as_generator
-from objadapt.boosting._weak import FeatureMatrix, Hypothesis
+from objadapt.boosting._weak import Hypothesis
 from objadapt.boosting.learners.linear import Linear
 from objadapt.boosting.learners.settings import LearnerSettings, refuse_nan
 
@@ -63,13 +64,15 @@ class ResidualFitter:
     ) -> None:
         settings = LearnerSettings("learner", learner, alpha, max_depth, min_samples_leaf, max_bins)
         self._rng, self._n_jobs, self._names = as_generator(random_state), n_jobs, _names(X)
-        X = _checked(X)
+        X = read_features(X, allow_nan=True)
         self._n_rows, self._n_features = X.shape
         weight = check_sample_weight(sample_weight, self._n_rows)
         weight = np.ones(self._n_rows) if weight is None else weight.copy()
         self._kept = None if weight.all() else np.flatnonzero(weight)
         if self._kept is not None:
             X, weight = X[self._kept], weight[self._kept]
+        elif not isinstance(learner, str):  # a regressor reads X in every fit
+            X = X.copy()
         with Team(n_jobs) as team:
             self._learner = settings.prepare(X, weight, team)
 
@@ -112,7 +115,7 @@ class WeakHypothesis:
 
     def predict(self, X: Any) -> FloatArray:
         """Return the hypothesis's values on `X`, which has the columns that it was fitted to."""
-        names, X = _names(X), _checked(X)
+        names, X = _names(X), read_features(X, allow_nan=True)
         if X.shape[1] != self._n_features:
             raise ValueError(f"X has {X.shape[1]} features; give the {self._n_features} of the fit")
         if names and self._names and names != self._names:
@@ -124,14 +127,4 @@ class WeakHypothesis:
 
 
 def _names(X: Any) -> list[str] | None:
-    return [str(name) for name in X.columns] if hasattr(X, "columns") else None
-
-
-def _checked(X: Any) -> FeatureMatrix:
-    if sparse.issparse(X) and X.ndim == 2:
-        X = as_csr("X", X, allow_nan=True)
-    else:
-        X = as_floats("X", X, ndim=2, allow_nan=True)
-    if 0 in X.shape:
-        raise ValueError(f"X has shape {X.shape}; give at least one row and one feature")
-    return X
+    return [str(label) for label in column_labels(X) or ()] or None

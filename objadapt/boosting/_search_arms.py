@@ -9,7 +9,7 @@ _WARM_SHARE = 1 / 4  # of n_rounds, without elements to mix
 _MORE_ROWS_SHARE = 1 / 2  # of n_rounds, for rows that the elements have not seen
 
 
-class Trainer:
+class ArmTrainer:
     """Prepares `base`, an unfitted AdaptBoost, once; the models that it returns share that work."""
 
     def __init__(

@@ -1,12 +1,13 @@
 """The prepared training data, which a model shares with those adapted from it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from objadapt._data.splits import hold_out
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.boosting._weak import FeatureMatrix, WeakLearner
@@ -14,7 +15,7 @@ from objadapt.boosting.learners.settings import LearnerSettings
 
 
 @dataclass(eq=False, repr=False)
-class Rows:
+class RowSet:
     """Some of the caller's rows: those at `index`, or all if it is None.
 
     `elements` holds the elements' scores on them, with shape (n_elements, n_outputs, n_rows).
@@ -28,10 +29,10 @@ class Rows:
 
     @classmethod
     def pick(cls, X: FeatureMatrix, y: FloatArray, weight: FloatArray, index: IndexArray) -> Self:
-        """Take the rows at `index`, which is sorted. X is not copied if that is all of them."""
+        """Copy the rows at `index`, which is sorted: the caller may reuse its arrays."""
         y, none = y.take(index, axis=1), np.empty((0, len(y), len(index)))
         if len(index) == len(weight):
-            return cls(None, X, y, weight.copy(), none)
+            return cls(None, X.copy(), y, weight.copy(), none)
         return cls(index, X[index], y, weight[index], none)
 
     def with_elements(self, scores: FloatArray) -> Self:
@@ -43,8 +44,8 @@ class Rows:
 class TrainingSet:
     """The rows to fit, a learner prepared for them, and any rows held out for early stopping."""
 
-    rows: Rows
-    held_out: Rows | None
+    rows: RowSet
+    held_out: RowSet | None
     settings: LearnerSettings
     learner: WeakLearner
 
@@ -65,10 +66,9 @@ class TrainingSet:
             if len(index) < 2:
                 raise ValueError("early_stopping cannot hold out any of 1 sample; turn it off")
             n_held_out = min(max(round(held_out_share * len(index)), 1), len(index) - 1)
-            shuffled = np.random.default_rng(seed).permutation(index)
-            held_out = Rows.pick(X, y, weight, np.sort(shuffled[:n_held_out]))
-            index = np.sort(shuffled[n_held_out:])
-        rows = Rows.pick(X, y, weight, index)
+            kept, held = hold_out(len(index), n_held_out, np.random.default_rng(seed))
+            index, held_out = index[kept], RowSet.pick(X, y, weight, index[held])
+        rows = RowSet.pick(X, y, weight, index)
         return cls(rows, held_out, settings, settings.prepare(rows.X, rows.weight, team))
 
     def with_elements(self, scores: FloatArray) -> Self:
@@ -94,15 +94,18 @@ class TrainingSet:
         mine, theirs = self.rows, other.rows
         if (mine.X.shape[1], len(mine.y)) != (theirs.X.shape[1], len(theirs.y)):
             return False
-        found = np.isin(_fingerprints(theirs.X), _fingerprints(mine.X))
-        return bool(found.mean() > 0.99 and np.isin(theirs.y[0], mine.y[0]).all())
+        as_sparse = sparse.issparse(mine.X) or sparse.issparse(theirs.X)
+        has_rows = _row_bytes(theirs.X, as_sparse) <= _row_bytes(mine.X, as_sparse)
+        return has_rows and bool(np.isin(theirs.y[0], mine.y[0]).all())
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self  # it never changes
 
 
-def _fingerprints(X: FeatureMatrix) -> NDArray[np.float32]:
-    """Return a number for each row, rounded so that the order of a sum seldom shows in it."""
-    X = X.copy()
-    np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)
-    return np.frexp(X @ np.random.default_rng(0).random(X.shape[1]))[0].astype(np.float32)
+def _row_bytes(X: FeatureMatrix, as_sparse: bool) -> set[bytes]:
+    if not as_sparse:
+        return set(map(np.ndarray.tobytes, X))
+    X = sparse.csr_array(X, copy=True)
+    X.eliminate_zeros()
+    entries = np.column_stack([X.indices, X.data])
+    return {entries[start:stop].tobytes() for start, stop in pairwise(X.indptr.tolist())}

@@ -25,6 +25,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
     A subclass's `fit` reads its input with `read_training_data`, learns, and ends with `_finish`.
     """
 
+    threshold_param = "threshold"  # see SearchHooks
     weights: Any
     threshold: str | None
     classes_: NDArray[Any]
@@ -51,10 +52,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             stands for ``classes_[1]``.
         """
         check_is_fitted(self)
-        scores = self._read_and_score(X)
-        if not self.multilabel_ and len(self.classes_) == 2:
-            return scores[:, 1] - scores[:, 0]
-        return scores
+        return self._decision(self._scores(read_features_for(self, X, reset=False)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict each row's labels, or its class after a fit to a 1-D y.
@@ -69,15 +67,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
         ndarray of shape (n_samples, n_labels) or (n_samples,)
             0 or 1 for each label, or one of `classes_`.
         """
-        scores = self.decision_function(X)
-        if not self.multilabel_:
-            return self.classes_[(scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)]
-        if self.thresholds_ is None:
-            raise NotFittedError(
-                f"this {type(self).__name__} was fitted with threshold=None, so it has scores "
-                "only; call decision_function, or fit again with threshold='micro_f1'"
-            )
-        return self.thresholds_.apply(scores)
+        return self._prediction(self.decision_function(X))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of rows whose observed targets are all predicted rightly.
@@ -98,8 +88,19 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             return label_accuracy(in_order("y", y, self._target_names), guess, sample_weight)
         return class_accuracy(y, guess, sample_weight)
 
-    def _read_and_score(self, X: Any) -> FloatArray:
-        return self._scores(read_features_for(self, X, reset=False))
+    def _decision(self, scores: FloatArray) -> FloatArray:
+        is_binary = not self.multilabel_ and len(self.classes_) == 2
+        return scores[:, 1] - scores[:, 0] if is_binary else scores
+
+    def _prediction(self, scores: FloatArray) -> NDArray[Any]:
+        if not self.multilabel_:
+            return self.classes_[(scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)]
+        if self.thresholds_ is None:
+            raise NotFittedError(
+                f"this {type(self).__name__} was fitted with threshold=None, so it has scores "
+                "only; call decision_function, or fit again with threshold='micro_f1'"
+            )
+        return self.thresholds_.apply(scores)
 
     def _checked_weights(self, terms: tuple[str, ...]) -> FloatArray:
         """Return `weights` as an array, one for each of `terms`; check `threshold` too."""

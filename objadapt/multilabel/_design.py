@@ -45,7 +45,7 @@ def from_stripes(coef: Array) -> Array:
     return coef.swapaxes(0, 1).reshape(coef.shape[1], len(coef) * LANES)
 
 
-class Design:
+class DesignMatrix:
     """Φ = [sparse − mean, 1, dense], in float32 or float64. Either block may have no columns."""
 
     def __init__(self, sparse: Any, mean: FloatArray, dense: FloatArray, dtype: DTypeLike) -> None:

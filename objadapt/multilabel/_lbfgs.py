@@ -22,7 +22,7 @@ _MOST_BACKTRACKS = 30
 _CURVATURE_SETTLED = 0.02  # after a relative decrease under this, the preconditioner is kept
 
 
-class Solution(NamedTuple):
+class Minimum(NamedTuple):
     """Where the solver stopped. `coef` is one of the vectors that it was lent."""
 
     coef: Array
@@ -52,27 +52,27 @@ class Lbfgs:
         self._changes: list[Array] = []  # y, the change of the gradient over each step
         self._sy = np.zeros((0, 0))  # the upper triangle of SᵀY
 
-    def minimise(self, tol: float, max_iter: int, bar: Any) -> Solution:
+    def minimise(self, tol: float, max_iter: int, bar: Any) -> Minimum:
         """Descend until two steps in a row each gain less than `tol` of the objective."""
         value = self._combine(self._x, [], [], [self._x])[0] / 2
         value += self._loss.value(self._x, refresh=True)
         if not np.isfinite(value):
-            return Solution(self._x, value, 0, False)
+            return Minimum(self._x, value, 0, False)
         step, gain, small_gains = None, 1.0, 0
         for n_iter in range(1, max_iter + 1):
             step, slope, trial = self._direction(self._learn(step))
             if not slope < 0:
-                return Solution(self._x, value, n_iter, slope == 0)
+                return Minimum(self._x, value, n_iter, slope == 0)
             refresh = gain > _CURVATURE_SETTLED
             before, value = value, self._search(step, slope, trial, value, refresh)
             if np.isnan(value):
-                return Solution(self._x, before, n_iter, -slope <= tol * before)
+                return Minimum(self._x, before, n_iter, -slope <= tol * before)
             bar.update()
             gain = (before - value) / before
             small_gains = small_gains + 1 if gain <= tol else 0
             if small_gains == 2:
                 break
-        return Solution(self._x, value, n_iter, small_gains == 2)
+        return Minimum(self._x, value, n_iter, small_gains == 2)
 
     def _learn(self, step: Array | None) -> FloatArray:
         """Find the gradient g at x, remember the `step` that led there, and return Sᵀg."""

@@ -28,7 +28,7 @@ from objadapt.multilabel._offsets import fit_offsets
 from objadapt.multilabel._thresholds import fit_thresholds
 
 # (weights, step_size, n_steps, rng, progress bar) -> a model of the scaled features
-_Learner = Callable[[FloatArray, float, int, np.random.Generator, Any], FloatArray]
+_Training = Callable[[FloatArray, float, int, np.random.Generator, Any], FloatArray]
 
 
 @storable("LIMO")
@@ -140,7 +140,7 @@ class LIMO(BaseRanker):
         template = self._with_weights((1.0, 1.0))
         _, step_size, n_epochs = template._settings()
         problem = LimoProblem(read_training_data(self, X, y, sample_weight))
-        learn: _Learner = problem.train
+        learn: _Training = problem.train
         if mode == "boost":
             rng, n_steps = as_generator(clone(self).random_state), n_epochs * problem.epoch
             with progress_bar(2 * n_steps, "LIMO elements", self.verbose, unit="step") as bar:
@@ -163,7 +163,7 @@ class LIMO(BaseRanker):
             check_count("n_epochs", self.n_epochs),
         )
 
-    def _fit(self, problem: LimoProblem, learn: _Learner, saving: int = 1) -> Self:
+    def _fit(self, problem: LimoProblem, learn: _Training, saving: int = 1) -> Self:
         weights, step_size, n_epochs = self._settings()
         problem.warn_if_idle(weights)
         rng, n_steps = as_generator(self.random_state), n_epochs * problem.epoch // saving

@@ -14,10 +14,10 @@ from objadapt._data.splits import random_folds
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
-from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
+from objadapt.multilabel._design import Array, DesignMatrix, aligned_zeros, from_stripes, to_stripes
 from objadapt.multilabel._features import Features
 from objadapt.multilabel._landmarks import Landmarks
-from objadapt.multilabel._lbfgs import Lbfgs, Solution, count_vectors
+from objadapt.multilabel._lbfgs import Lbfgs, Minimum, count_vectors
 from objadapt.multilabel._objective import MarginLoss
 from objadapt.multilabel._preconditioner import Spectrum
 from objadapt.multilabel._scorer import Scorer
@@ -33,7 +33,7 @@ _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves it
 class Workspace:
     """What a fit needs in one precision. Reusing the buffers spares each fit their page faults."""
 
-    design: Design
+    design: DesignMatrix
     spectrum: Spectrum
     scores: Array
     slopes: Array
@@ -106,7 +106,7 @@ class MarginProblem:
         bar: Any,
         targets: Targets,
         start: Array | float,
-    ) -> Solution:
+    ) -> Minimum:
         """Minimise the objective from `start`. The solution's scores are left in `space`."""
         factors = weights / (1, 1, 1, self._cardinality)
         loss = MarginLoss(
@@ -150,7 +150,7 @@ class MarginProblem:
         return to_stripes(matrix, dtype)
 
     def _new_workspace(self, dtype: type, team: Team) -> Workspace:
-        design = Design(self._sparse, self._mean, self._dense, dtype)
+        design = DesignMatrix(self._sparse, self._mean, self._dense, dtype)
         variances = np.r_[
             self._share @ self._sparse.power(2) - self._mean**2,
             1,

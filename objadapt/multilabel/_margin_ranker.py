@@ -28,7 +28,7 @@ from objadapt.domains import Box, Domain
 from objadapt.multilabel._base import BaseRanker
 from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._design import Array
-from objadapt.multilabel._lbfgs import Solution
+from objadapt.multilabel._lbfgs import Minimum
 from objadapt.multilabel._margin_problem import MarginProblem
 from objadapt.multilabel._scorer import PreparedRows
 from objadapt.multilabel._thresholds import Thresholds, fit_thresholds
@@ -176,6 +176,21 @@ class MarginRanker(BaseRanker):
 
         return train
 
+    def arm_predictor(self, X: ArrayLike) -> Callable[[Any, str], Any] | None:
+        """Prepare X once for the models of one `weight_trainer`; see `SearchHooks`."""
+        if type(self) is not MarginRanker:  # a subclass may predict in its own way
+            return None
+        check_is_fitted(self)
+        rows = PreparedRows(self._scorer.features, read_features_for(self, X, reset=False))
+
+        def predict(model: Any, method: str) -> Any:
+            if model._scorer.features is not rows.features:
+                return getattr(model, method)(X)
+            scores = model._decision(model._scorer(rows, model.n_jobs))
+            return model._prediction(scores) if method == "predict" else scores
+
+        return predict
+
     @property
     def coef_(self) -> FloatArray:
         """The linear coefficients of the prepared features, built on access."""
@@ -222,28 +237,12 @@ class MarginRanker(BaseRanker):
     def _scores(self, X: Any) -> FloatArray:
         return self._scorer(PreparedRows(self._scorer.features, X), self.n_jobs)
 
-    def _read_once(self, X: Any, earlier: Any) -> Any:
-        """Return what stands for X in `decision_function` and `predict`, and is quicker.
-
-        `earlier` is what another model returned for X. The arms of a search share it.
-        """
-        if type(self) is not MarginRanker:  # a subclass's methods expect the rows themselves
-            return X
-        if isinstance(earlier, PreparedRows) and earlier.features is self._scorer.features:
-            return earlier
-        return PreparedRows(self._scorer.features, read_features_for(self, X, reset=False))
-
-    def _read_and_score(self, X: Any) -> FloatArray:
-        if isinstance(X, PreparedRows):
-            return self._scorer(X, self.n_jobs)
-        return super()._read_and_score(X)
-
 
 def _fit_thresholds(
     measure: str,
     problem: MarginProblem,
-    solution: Solution,
-    solve: Callable[[Targets, Array], Solution],
+    solution: Minimum,
+    solve: Callable[[Targets, Array], Minimum],
     scores: Array,
 ) -> Thresholds:
     """Fit thresholds to out-of-fold scores. `solve` leaves all rows' scores in `scores`.

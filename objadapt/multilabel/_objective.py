@@ -7,7 +7,7 @@ import numpy as np
 from objadapt._core.rankers import margin
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
-from objadapt.multilabel._design import Array, Design
+from objadapt.multilabel._design import Array, DesignMatrix
 from objadapt.multilabel._preconditioner import Preconditioner, Spectrum
 
 _ENTRY_COST = 30  # of a pass over the terms, in multiply-adds a score
@@ -24,7 +24,7 @@ class MarginLoss:
 
     def __init__(
         self,
-        design: Design,
+        design: DesignMatrix,
         spectrum: Spectrum,
         targets: margin.Targets,
         weights: FloatArray,

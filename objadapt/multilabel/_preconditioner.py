@@ -15,7 +15,7 @@ from objadapt._core.rankers import stripes
 from objadapt._core.rankers.margin import LANES
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
-from objadapt.multilabel._design import Array, Design, aligned_zeros, from_stripes, to_stripes
+from objadapt.multilabel._design import Array, DesignMatrix, aligned_zeros, from_stripes, to_stripes
 
 _POWER_STEPS = 2
 
@@ -31,7 +31,12 @@ class Spectrum:
 
     @classmethod
     def estimate(
-        cls, design: Design, share: FloatArray, variances: FloatArray, n_labels: int, team: Team
+        cls,
+        design: DesignMatrix,
+        share: FloatArray,
+        variances: FloatArray,
+        n_labels: int,
+        team: Team,
     ) -> Self:
         """Find it by subspace iteration. `variances` is the true diagonal of ΦᵀΦ."""
         # Applying the basis must stay cheaper than a product with Φ, and finding it than a fit.

@@ -9,7 +9,7 @@ from objadapt._core.rankers.margin import LANES
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, is_sparse
-from objadapt.multilabel._design import Design, to_stripes
+from objadapt.multilabel._design import DesignMatrix, to_stripes
 from objadapt.multilabel._features import Features
 from objadapt.multilabel._landmarks import Landmarks
 
@@ -21,7 +21,9 @@ class PreparedRows:
         self.features, self.rows = features, features.transform(X)
         (n_rows, n_columns), self.design = self.rows.shape, None
         if is_sparse(self.rows) and self.rows.nnz > 16 * n_columns:  # enough to pay for stripes
-            self.design = Design(self.rows, np.zeros(n_columns), np.empty((n_rows, 0)), np.float64)
+            self.design = DesignMatrix(
+                self.rows, np.zeros(n_columns), np.empty((n_rows, 0)), np.float64
+            )
 
 
 @storable("RankerScorer")

@@ -340,11 +340,10 @@ def test_only_models_that_prepare_rows_alike_share_them():
     X, Y = make(density=0.2)
     train = oa.MarginRanker().weight_trainer(X, Y, mode="refit")
     first, second = train((1, 1, 1, 1)), train((1, 0, 0, 2))
-    stranger, rows = oa.MarginRanker().fit(X[:100], Y[:100]), first._read_once(X, None)
-    assert second._read_once(X, rows) is rows
+    stranger, predict = oa.MarginRanker().fit(X[:100], Y[:100]), first.arm_predictor(X)
     for model in second, stranger:
-        found = model.decision_function(model._read_once(X, rows))
-        np.testing.assert_array_equal(found, model.decision_function(X))
+        for method in "decision_function", "predict":
+            np.testing.assert_array_equal(predict(model, method), getattr(model, method)(X))
 
 
 def test_a_search_on_bibtex_beats_the_paper(data_dir):

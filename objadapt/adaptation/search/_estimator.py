@@ -1,8 +1,9 @@
 """A scikit-learn estimator that learns another's weights from duels on held-out rows."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from objadapt._data.arrays import check_sample_weight
+from objadapt._data.containers import column_names, in_order
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
     Seed,
@@ -21,13 +24,15 @@ from objadapt._utils.validation import (
     check_sparse_structure,
     is_sparse,
 )
+from objadapt.adaptation._protocol import WeightTrainer
+from objadapt.adaptation._tune import DuelLoop
 from objadapt.adaptation.search._judges import Judge, kind_of_judge
-from objadapt.adaptation.search._learner import Learner, seeded
+from objadapt.adaptation.search._learner import TunedEstimator, fitted_model_args, seeded
 from objadapt.adaptation.search._pipelines import respond
 from objadapt.adaptation.search._plan import plan_rows
-from objadapt.adaptation.search._rows import Rows, locating_nan
-from objadapt.adaptation.search._trials import Trials
-from objadapt.adaptation.study import Tuner, check_domain
+from objadapt.adaptation.search._routing import find_routes, with_inner_requests
+from objadapt.adaptation.search._rows import SearchData, has_rows, locating_nan
+from objadapt.adaptation.study import Arm, Tuner, check_domain
 from objadapt.bandits import Sampler
 from objadapt.domains import Domain
 
@@ -146,21 +151,24 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             Rows to judge on, instead of some of X. No model is trained on them.
         **fit_params
             For the estimator. Those with one value a row go with their rows. With `cv`, ``groups``
-            is for the splitter.
+            is for the splitter. With metadata routing on, each goes to whichever requests it.
 
         Returns
         -------
         self
         """
-        data = Rows.checked(X, y, sample_weight, task, fit_params, "")
+        rng = as_generator(self.random_state)
+        estimator = seeded(self.estimator, int(rng.integers(2**31)))
+        data = self._with_params(SearchData.checked(X, y, task), sample_weight, fit_params)
         given = self._validation_rows(data, X_val, y_val, task_val)
         with locating_nan(X=X, X_val=X_val):
-            self.best_estimator_, self.tuner_, marks = self._search(data, given)
+            self.best_estimator_, self.tuner_, found = self._search(estimator, data, given, rng)
+        scores = {arm: score for arm, score in found.items() if isinstance(score, float)}
         best = self.tuner_.best()
         self.best_weights_, self.best_params_ = best.weights, best.params
-        self.best_score_ = marks.get(best.id)
+        self.best_score_ = scores.get(best.id)
         self.history_ = [
-            record | {f"score_{side}": marks[record[side]] for side in "ab" if marks}
+            record | {f"score_{side}": scores[record[side]] for side in "ab" if scores}
             for record in self.tuner_.history
         ]
         return self
@@ -200,6 +208,10 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         """The names of those features."""
         return self.best_estimator_.feature_names_in_
 
+    def get_metadata_routing(self) -> Any:
+        """Request what the estimator, the splitter and the scorer request, to pass it on."""
+        return with_inner_requests(super().get_metadata_routing(), self)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
@@ -215,27 +227,30 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _search(self, data: Rows, given: Rows | None) -> tuple[Any, Tuner, dict[int, float]]:
-        """Return the final model, the study, and each arm's measure if there is one."""
+    def _search(
+        self, estimator: Any, data: SearchData, given: SearchData | None, rng: np.random.Generator
+    ) -> tuple[Any, Tuner, dict[int, Any]]:
+        """Return the final model, the study, and each arm's evaluation."""
         n_duels = check_count("n_duels", self.n_duels, low=0)
         check_choice("adapt", self.adapt, ("auto", "refit", "warm", "boost"))
         judge_class = kind_of_judge(self.prefer)
-        rng = as_generator(self.random_state)
-        estimator = seeded(self.estimator, int(rng.integers(2**31)))
         plan = plan_rows(estimator, data, given, self.cv, rng)
-        learner = Learner(estimator, self._given_domain(), self.adapt, plan.data)
+        learner = TunedEstimator(estimator, self._given_domain(), self.adapt, plan.data)
         tuner = self._new_tuner(learner, rng)
         judge = judge_class(self.prefer, plan)
 
         arm_settings, final_settings = self._thresholds(learner, judge)
-        trials = Trials(tuner, [learner.trainer(p, arm_settings) for p in plan.training], judge)
-        trials.contest.run(n_duels, self.verbose)
+        trainers = [learner.trainer(part, arm_settings) for part in plan.training]
+        loop = DuelLoop(
+            tuner, partial(_train, trainers, tuner.domain), judge.compare, judge.evaluate
+        )
+        loop.run(n_duels, self.verbose)
         best = tuner.best()
-        model = trials.models(best)[0]
-        trials.release()
+        model, evaluations = loop.model(best)[0], loop.evaluations
+        del trainers, loop  # their data and models, before the final fit takes its own memory
         if given is None or arm_settings != final_settings:
             model = learner.trainer(plan.data, final_settings)(best.weights, model)
-        return model, tuner, trials.numeric_marks()
+        return model, tuner, evaluations
 
     def _respond(self, method: str, X: Any, params: dict[str, Any], *y: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -249,7 +264,7 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         check_domain(self.domain)
         return self.domain
 
-    def _new_tuner(self, learner: Learner, rng: np.random.Generator) -> Tuner:
+    def _new_tuner(self, learner: TunedEstimator, rng: np.random.Generator) -> Tuner:
         start = learner.start()
         if isinstance(self.sampler, Sampler) and not np.array_equal(
             self.sampler.start, self.sampler.domain.center
@@ -258,12 +273,24 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         seed = None if self.random_state is None else rng
         return Tuner(learner.domain, sampler=self.sampler, start=start, random_state=seed)
 
-    def _validation_rows(self, data: Rows, X_val: Any, y_val: Any, task_val: Any) -> Rows | None:
+    def _with_params(
+        self, data: SearchData, sample_weight: Any, params: dict[str, Any]
+    ) -> SearchData:
+        if sample_weight is not None:
+            params = params | {"sample_weight": check_sample_weight(sample_weight, len(data))}
+        whole = fitted_model_args(self.estimator, params)
+        constant = {k: v for k, v in params.items() if k in whole or not has_rows(v, len(data))}
+        by_row = data.by_row | {k: v for k, v in params.items() if k not in constant}
+        return SearchData(data.X, data.y, by_row, constant, find_routes(self, by_row | constant))
+
+    def _validation_rows(
+        self, data: SearchData, X_val: Any, y_val: Any, task_val: Any
+    ) -> SearchData | None:
         if X_val is None:
             if y_val is not None or task_val is not None:
                 raise ValueError("y_val and task_val need X_val; give it too, or none of them")
-            for name, value in data.fit_params.items():
-                if name.rpartition("__")[2] == "elements" and value is not None and len(value):
+            for name in fitted_model_args(self.estimator, data.constant):
+                if data.constant[name] is not None and len(data.constant[name]):
                     raise ValueError(
                         f"{name} are fitted already and may have seen the rows that would be held "
                         "out; pass X_val and y_val that they have not seen"
@@ -273,12 +300,29 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("cv and X_val both say which rows to judge on; give only one")
         if (data.task is None) != (task_val is None):
             raise ValueError("with X_val, give both task and task_val, or neither")
-        return Rows.checked(X_val, y_val, None, task_val, {}, "_val")
+        given = SearchData.checked(
+            X_val, in_order("y_val", y_val, column_names(data.y)), task_val, "_val"
+        )
+        return replace(given, constant=data.constant, routes=data.routes)
 
-    def _thresholds(self, learner: Learner, judge: Judge) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _thresholds(
+        self, learner: TunedEstimator, judge: Judge
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the `threshold` parameters of the arms, and those of the final model."""
         if judge.method == "predict":
             return (learner.thresholds(self.prefer),) * 2
         if judge.method == "decision_function" and hasattr(learner.estimator, judge.method):
             return learner.thresholds(None), {}
         return {}, {}
+
+
+def _train(
+    trainers: Sequence[WeightTrainer], domain: Domain, arm: Arm, kept: Mapping[Arm, Any]
+) -> list[Any]:
+    """Return the arm's model for each fold, started from the nearest arm that is `kept`."""
+    nearest = [None] * len(trainers)
+    if kept:
+        here, *others = domain.to_unit(np.array([each.weights for each in (arm, *kept)]))
+        nearest = list(kept.values())[np.linalg.norm(others - here, axis=1).argmin()]
+    # Fold by fold, so that no model starts from one that has seen its validation rows.
+    return [train(arm.weights, model) for train, model in zip(trainers, nearest, strict=True)]

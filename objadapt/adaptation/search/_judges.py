@@ -1,121 +1,95 @@
-"""The search's `prefer`: a mark for each arm's models, and the comparison of two marks."""
+"""The search's `prefer`: the evaluation of each arm's models, and the comparison of two."""
 
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from objadapt._data.arrays import as_floats, check_finite
-from objadapt._utils.validation import FloatArray, check_choice, is_sparse
-from objadapt.adaptation.search._pipelines import Exam, respond
+from objadapt._data.arrays import check_finite
+from objadapt._data.containers import plain
+from objadapt._data.labels import as_codes, has_signs
+from objadapt._data.missing import missing
+from objadapt._utils.validation import check_choice, is_sparse
+from objadapt.adaptation.search._pipelines import ValidationRows, respond
 from objadapt.adaptation.search._plan import Plan
-from objadapt.adaptation.search._rows import Rows, missing
-from objadapt.metrics.by_name import MEASURES, Measure
+from objadapt.adaptation.search._rows import SearchData
+from objadapt.metrics.by_name import MEASURES, NUMERIC_MEASURES
 
-
-def _squared_errors(y: Any, scores: Any, sample_weight: Any) -> tuple[FloatArray, ...]:
-    """Return the targets, squared errors and weights, all 0 where the target is missing."""
-    y = as_floats("y", y, allow_nan=True).reshape(len(y), -1)
-    scores = as_floats("the predictions", scores).reshape(len(y), -1)
-    if scores.shape != y.shape:
-        raise ValueError(
-            f"prefer compares {y.shape[1]} targets a row with {scores.shape[1]} scores; "
-            "'r2' and 'rmse' are for regressors"
-        )
-    seen = ~np.isnan(y)
-    weights = seen * (1.0 if sample_weight is None else sample_weight[:, None])
-    return np.where(seen, y, 0), np.where(seen, y - scores, 0) ** 2, weights
-
-
-def _rmse(y: Any, scores: Any, *, sample_weight: Any = None) -> float:
-    _, errors, weights = _squared_errors(y, scores, sample_weight)
-    return math.sqrt(np.average(errors, weights=weights))
-
-
-def _r2(y: Any, scores: Any, *, sample_weight: Any = None) -> float:
-    """Return the mean R² of the outputs that vary."""
-    y, errors, weights = _squared_errors(y, scores, sample_weight)
-    counted = weights > 0
-    varies = y.min(0, where=counted, initial=np.inf) < y.max(0, where=counted, initial=-np.inf)
-    if not varies.any():
-        raise ValueError(
-            f"prefer='r2' needs targets that vary, and those of the {len(y)} validation rows "
-            "do not; use 'rmse', or more rows"
-        )
-    y, errors, weights = y[:, varies], errors[:, varies], weights[:, varies]
-    spread = (weights * (y - np.average(y, 0, weights)) ** 2).sum(0)
-    return float(np.mean(1 - (weights * errors).sum(0) / spread))
-
-
-_MEASURES = MEASURES | {"r2": Measure(_r2, True, False), "rmse": Measure(_rmse, False, False)}
+_MEASURES = MEASURES | NUMERIC_MEASURES
 
 
 class Judge:
-    """Judges by a function ``f(y_val, scores_a, scores_b)``. An arm's mark is its scores."""
+    """Judges by a function ``f(y_val, scores_a, scores_b)``. An evaluation is the scores."""
 
     method: str | None = "decision_function"  # what the models are asked for, if that is known
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer, self._order = prefer, plan.order
-        self._exams = [Exam(part) for part in plan.validation]
+        self._parts = [ValidationRows(part) for part in plan.validation]
         self._targets = self._join([part.targets() for part in plan.validation])
 
-    def mark(self, models: Sequence[Any]) -> Any:
+    def evaluate(self, models: Sequence[Any]) -> Any:
         """Return what there is to know about an arm, given its model for each fold."""
-        return self._join([self._output(*each) for each in zip(models, self._exams, strict=True)])
+        return self._join([self._output(*each) for each in zip(models, self._parts, strict=True)])
 
     def compare(self, a: Any, b: Any) -> Any:
-        """Answer a duel between two marks."""
+        """Answer a duel between two evaluations."""
         return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
 
-    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
+    def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
         method = self.method if self.method and hasattr(model, self.method) else "predict"
-        output = exam.output(model, method)
+        output = plain(rows.output(model, method))
         output = output.toarray() if is_sparse(output) else np.asarray(output)
         if output.dtype.kind == "f":
             check_finite(f"the result of {method}", output)
         return output
 
-    def _join(self, pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    def _join(self, pieces: Sequence[Any]) -> NDArray[Any]:
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[self._order]
 
 
 class MeasureJudge(Judge):
-    """Judges by a measure's name. An arm's mark is the measure of its out-of-fold scores."""
+    """Judges by a measure's name. An evaluation is the measure of the out-of-fold scores."""
 
     def __init__(self, prefer: str, plan: Plan) -> None:
         super().__init__(prefer, plan)
         self._classes = _classes(prefer, plan.labels, self._targets)
         self._measure = _MEASURES[prefer]
         self.method = "predict" if self._measure.needs_labels else "decision_function"
-        weights = [part.sample_weight for part in plan.validation if part.sample_weight is not None]
-        self._weights = self._join(weights) if weights else None
-        if self._classes is not None:
-            self._targets = self._targets.reshape(-1, 1) == self._classes
-        elif prefer in MEASURES and ((self._targets == 0) | (self._targets == 1)).all():
-            self._targets = self._targets.astype(bool)  # the kernels read that without a copy
+        weights = [part.by_row.get("sample_weight") for part in plan.validation]
+        self._weights = None if weights[0] is None else self._join(weights)
         try:  # before any training
+            if self._classes is not None:
+                self._targets = self._targets.reshape(-1, 1) == self._classes
+            elif prefer in MEASURES and not missing(self._targets).any():
+                self._targets = as_codes("y", self._targets).view(bool)  # read without a copy
             self._measure.function(self._targets, self._targets == 1, sample_weight=self._weights)
         except ValueError as error:
             raise ValueError(f"prefer={prefer!r} fails on the validation rows: {error}") from None
 
-    def mark(self, models: Sequence[Any]) -> float:
+    def evaluate(self, models: Sequence[Any]) -> float:
         """Return the measure."""
-        scores = super().mark(models)
+        scores = super().evaluate(models)
+        if self._prefer in NUMERIC_MEASURES and scores.size != self._targets.size:
+            raise ValueError(
+                f"prefer compares targets of shape {self._targets.shape} with scores of shape "
+                f"{scores.shape}; 'r2' and 'rmse' are for regressors"
+            )
         return self._measure.function(self._targets, scores, sample_weight=self._weights)
 
     def compare(self, a: float, b: float) -> bool | None:
         """Prefer the better measure."""
         return None if a == b else (a > b) == self._measure.greater_is_better
 
-    def _output(self, model: Any, exam: Exam) -> NDArray[Any]:
+    def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
         """Return the output, with one column a class if y holds class labels."""
-        output = super()._output(model, exam)
+        output = super()._output(model, rows)
         if self._classes is None:
-            return self._labels(output, (0, 1)) if self.method == "predict" else output
+            if self.method != "predict":
+                return output
+            return self._labels(output, (-1, 1) if has_signs(output) else (0, 1))
         known = getattr(model, "classes_", None)
         is_scores = self.method != "predict" and hasattr(model, "decision_function")
         if self.method == "predict" or (known is not None and not is_scores):
@@ -142,17 +116,17 @@ class MeasureJudge(Judge):
 
 
 class ScorerJudge(Judge):
-    """Judges by a scikit-learn scorer. An arm's mark is its mean score over the folds."""
+    """Judges by a scikit-learn scorer. An evaluation is the mean score over the folds."""
 
     method = None
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer = prefer
-        self._parts = [_complete_rows(part) for part in plan.validation]
+        self._folds = [_complete_rows(part) for part in plan.validation]
 
-    def mark(self, models: Sequence[Any]) -> float:
+    def evaluate(self, models: Sequence[Any]) -> float:
         """Return the score."""
-        score = np.mean([self._score(*each) for each in zip(models, self._parts, strict=True)])
+        score = np.mean([self._score(*each) for each in zip(models, self._folds, strict=True)])
         if np.isnan(score):
             raise ValueError("prefer gave the score NaN; use another scorer, or more rows")
         return float(score)
@@ -161,17 +135,15 @@ class ScorerJudge(Judge):
         """Prefer the larger score."""
         return None if a == b else a > b
 
-    def _score(self, model: Any, part: Rows) -> Any:
+    def _score(self, model: Any, part: SearchData) -> Any:
         model = model if part.task is None else _WithTask(model, part.task)
         y = part.y.toarray() if is_sparse(part.y) else part.y
-        if part.sample_weight is None:
-            return self._prefer(model, part.X, y)
-        try:
-            return self._prefer(model, part.X, y, sample_weight=part.sample_weight)
-        except TypeError as error:
-            if "sample_weight" not in str(error):
-                raise
-        return self._prefer(model, part.X, y)  # a measure that cannot be weighted
+        params = part.params_for("score")
+        # scikit-learn has no public way to ask whether a scorer can be weighted.
+        measure = getattr(self._prefer, "_score_func", None) or model.score
+        if "sample_weight" in params and not _takes(measure, sample_weight=None):
+            del params["sample_weight"]
+        return self._prefer(model, part.X, y, **params)
 
 
 class _WithTask:
@@ -205,9 +177,9 @@ def _classes(prefer: str, labels: NDArray[Any] | None, targets: NDArray[Any]) ->
     return None if is_one_label else classes
 
 
-def _complete_rows(part: Rows) -> Rows:
+def _complete_rows(part: SearchData) -> SearchData:
     """Return the rows without a missing target, since scikit-learn's scorers refuse NaN."""
-    complete = ~missing(part.targets()).any(1)
+    complete = ~missing(part.targets()).reshape(len(part), -1).any(1)
     if not complete.any():
         raise ValueError(
             "a scorer judges only rows whose targets are all known, and there is none; "
@@ -227,7 +199,7 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
     # scikit-learn has no public base class of scorers.
     if any(base.__module__.startswith("sklearn.metrics") for base in type(prefer).__mro__):
         return ScorerJudge
-    if not callable(prefer) or not _takes_three(prefer):
+    if not callable(prefer) or not _takes(prefer, None, None, None):
         raise TypeError(
             "prefer must be a measure's name, a scorer, or a function f(y_val, scores_a, scores_b)"
             f"; got {prefer!r}. Wrap a function f(y_true, y_pred) in sklearn.metrics.make_scorer"
@@ -235,9 +207,11 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
     return Judge
 
 
-def _takes_three(function: Callable[..., Any]) -> bool:
+def _takes(function: Callable[..., Any], *args: Any, **params: Any) -> bool:
+    """Tell whether `function` takes exactly these `args`, or among others these `params`."""
     try:
-        inspect.signature(function).bind(None, None, None)
+        signature = inspect.signature(function)
+        signature.bind(*args) if args else signature.bind_partial(**params)
     except TypeError:
         return False
     except ValueError:  # compiled, without a signature

@@ -1,27 +1,26 @@
 """How the search gives weights to an estimator, and gets fitted models from it."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn.base import clone
 
 from objadapt._utils.validation import FloatArray
+from objadapt.adaptation._protocol import WeightTrainer, hook
 from objadapt.adaptation.search._pipelines import fit_head, is_chain
-from objadapt.adaptation.search._rows import Rows
+from objadapt.adaptation.search._rows import SearchData
 from objadapt.adaptation.study import check_domain
 from objadapt.domains import Domain
 from objadapt.metrics.by_name import MEASURES
 
-Trainer = Callable[[FloatArray, Any], Any]
 
-
-class Learner:
+class TunedEstimator:
     """An unfitted estimator, with the domain of its weights and the way to train it for them.
 
     In a pipeline whose last step alone is searched, the steps before it are fitted only once.
     """
 
-    def __init__(self, estimator: Any, domain: Domain | None, adapt: str, data: Rows) -> None:
+    def __init__(self, estimator: Any, domain: Domain | None, adapt: str, data: SearchData) -> None:
         self.estimator = estimator
         self._title = type(estimator).__name__
         self._params = estimator.get_params()
@@ -57,22 +56,25 @@ class Learner:
 
     def thresholds(self, measure: str | None) -> dict[str, Any]:
         """Return the parameters that make any ranker inside fit its thresholds for `measure`."""
-        labelled = [name for name, each in MEASURES.items() if each.needs_labels]
+        others = {None, *(name for name, each in MEASURES.items() if each.needs_labels)} - {measure}
+        keys = [
+            f"{path}__{name}" if path else name
+            for path, part in {"": self.estimator, **self._params}.items()
+            if hasattr(part, "weight_domain") and (name := hook(part, "threshold_param"))
+        ]
         return {
             key: measure
             for key, value in self._params.items()
-            if _is_named(key, "threshold")
-            and hasattr(self._params.get(key.rpartition("__")[0], self.estimator), "weight_domain")
-            and (value in labelled if isinstance(value, str) else value is None)
-            and value != measure
+            if key in keys and isinstance(value, str | None) and value in others
         }
 
-    def trainer(self, data: Rows, settings: dict[str, Any]) -> Trainer:
+    def trainer(self, data: SearchData, settings: dict[str, Any]) -> WeightTrainer:
         """Prepare `data` once, and return ``train(weights, nearest)``."""
         estimator = clone(self.estimator).set_params(**settings)
-        extras = {"sample_weight": data.sample_weight, "task": data.task}
-        params = {self._prefix + key: value for key, value in extras.items() if value is not None}
-        params |= data.fit_params
+        params = {
+            self._prefix + name if name in ("sample_weight", "task") else name: value
+            for name, value in data.params_for("fit").items()
+        }
         if not (self._prefix and self._in_core):
             return self._plain_trainer(estimator, "", data.X, data.y, params)
 
@@ -90,7 +92,7 @@ class Learner:
 
     def _plain_trainer(
         self, estimator: Any, prefix: str, X: Any, y: Any, params: dict[str, Any]
-    ) -> Trainer:
+    ) -> WeightTrainer:
         if self._has_trainer:
             sample_weight = params.pop("sample_weight", None)
             return estimator.weight_trainer(X, y, sample_weight, mode=self.mode, **params)
@@ -104,7 +106,7 @@ class Learner:
 
         return refit
 
-    def _find_weights(self, core: Any, domain: Domain | None, data: Rows) -> None:
+    def _find_weights(self, core: Any, domain: Domain | None, data: SearchData) -> None:
         """Find the one parameter that takes all the weights, and a domain if none was given."""
         # A string, such as the "uniform" of nearest neighbours, is another kind of weights.
         keys = [
@@ -122,7 +124,7 @@ class Learner:
         if domain is not None:
             self._check_names(owner, data)
 
-    def _use_own_domain(self, owner: Any, keys: list[str], data: Rows) -> None:
+    def _use_own_domain(self, owner: Any, keys: list[str], data: SearchData) -> None:
         if owner is None:
             raise ValueError(
                 f"{self._title} has no domain of its own; pass domain=, such as a Box that names "
@@ -133,7 +135,7 @@ class Learner:
         self._by_name = not keys and set(named) <= self._params.keys()
         self._keys = named if self._by_name else keys
 
-    def _check_names(self, owner: Any, data: Rows) -> None:
+    def _check_names(self, owner: Any, data: SearchData) -> None:
         """Raise if the user's domain, taken as the weights, seems meant for something else."""
         names = self.domain.names
         own = None if owner is None else self._own_domain(owner, data).names
@@ -154,13 +156,15 @@ class Learner:
             f"choose from {sorted(self._params)}"
         )
 
-    def _own_domain(self, owner: Any, data: Rows) -> Domain:
-        X = fit_head(clone(self.estimator), data, data.fit_params) if self._prefix else data.X
-        domain = owner.weight_domain(X, data.y, data.sample_weight)
+    def _own_domain(self, owner: Any, data: SearchData) -> Domain:
+        params = data.params_for("fit")
+        weight, _ = params.pop("sample_weight", None), params.pop("task", None)
+        X = fit_head(clone(self.estimator), data, params) if self._prefix else data.X
+        domain = owner.weight_domain(X, data.y, weight)
         check_domain(domain)
         return domain
 
-    def _own_keys(self, core: Any, data: Rows) -> list[str]:
+    def _own_keys(self, core: Any, data: SearchData) -> list[str]:
         if not hasattr(core, "weight_domain") or self._prefix + "weights" in self._params:
             return []
         return [self._prefix + name for name in self._own_domain(core, data).names]
@@ -173,6 +177,16 @@ def seeded(estimator: Any, seed: int) -> Any:
     params = estimator.get_params()
     unseeded = [key for key in params if _is_named(key, "random_state") and params[key] is None]
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def fitted_model_args(estimator: Any, names: Iterable[str]) -> list[str]:
+    """Return those `names` of fit parameters that hold fitted models, for it or for a step."""
+    parts, paths = estimator.get_params(), (name.rpartition("__") for name in names)
+    return [
+        path + joint + name
+        for path, joint, name in paths
+        if name in hook(parts.get(path, estimator), "fitted_model_args")
+    ]
 
 
 def _is_named(key: str, name: str) -> bool:

@@ -5,7 +5,8 @@ from typing import Any
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
-from objadapt.adaptation.search._rows import Rows
+from objadapt.adaptation._protocol import ArmPredictor, hook
+from objadapt.adaptation.search._rows import SearchData
 
 
 def is_chain(estimator: Any) -> bool:
@@ -13,7 +14,7 @@ def is_chain(estimator: Any) -> bool:
     return type(estimator) is Pipeline and not get_config()["enable_metadata_routing"]
 
 
-def fit_head(chain: Any, data: Rows, params: dict[str, Any]) -> Any:
+def fit_head(chain: Any, data: SearchData, params: dict[str, Any]) -> Any:
     """Fit all but the last step of a pipeline in place, and return what they make of X."""
     last = chain.steps[-1]
     head = Pipeline([*chain.steps[:-1], (last[0], "passthrough")], memory=chain.memory)
@@ -30,30 +31,29 @@ def respond(model: Any, method: str, X: Any, *y: Any, **params: Any) -> Any:
     return getattr(model, method)(X, *y, **params)
 
 
-class Exam:
-    """Validation rows that are put to one model after another.
+class ValidationRows:
+    """Rows that one model after another predicts.
 
     Pipelines that share their fitted first steps also share what those steps make of the rows.
-    So do models that have prepared features or elements in common, through `_read_once`.
     """
 
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-        self._head: list[Any] = []
-        self._X = rows.X
-        self._read: Any = None
+    def __init__(self, data: SearchData) -> None:
+        self._X, self._params = data.X, {} if data.task is None else {"task": data.task}
+        self._head: list[Any] | None = None  # the steps that made `_features`
+        self._features = data.X
+        self._predict: ArmPredictor | None = None
 
     def output(self, model: Any, method: str) -> Any:
         """Return what the model's `method` gives for the rows."""
-        X, task = self._rows.X, self._rows.task
-        if is_chain(model):
-            head = [step for _, step in model.steps[:-1]]
-            if list(map(id, head)) != list(map(id, self._head)):
-                self._X, self._head, self._read = _transform(model, X), head, None
-            model, X = model[-1], self._X
-        if hasattr(type(model), "_read_once"):  # not a wrapper that merely forwards attributes
-            X = self._read = model._read_once(X, self._read)
-        return respond(model, method, X, **({} if task is None else {"task": task}))
+        head = [step for _, step in model.steps[:-1]] if is_chain(model) else []
+        last = model[-1] if is_chain(model) else model
+        if self._head is None or list(map(id, head)) != list(map(id, self._head)):
+            features = _transform(model, self._X) if head else self._X
+            self._predict = hook(last, "arm_predictor")(features, **self._params)
+            self._head, self._features = head, features
+        if self._predict is None:
+            return respond(last, method, self._features, **self._params)
+        return self._predict(last, method)
 
 
 def _transform(chain: Any, X: Any) -> Any:

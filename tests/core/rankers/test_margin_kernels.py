@@ -9,7 +9,7 @@ from scipy import sparse
 
 from objadapt._core.rankers import margin, stripes
 from objadapt._utils.parallel import Team
-from objadapt.multilabel._design import Design, from_stripes, to_stripes
+from objadapt.multilabel._design import DesignMatrix, from_stripes, to_stripes
 
 PRECISIONS = [(np.float32, 2e-5), (np.float64, 1e-12)]
 
@@ -113,7 +113,7 @@ def test_products_equal_those_of_the_explicit_matrix(dtype, tol, n_sparse, n_den
     mean, dense = rng.normal(size=n_sparse), rng.normal(size=(n_rows, n_dense))
     Phi = np.column_stack([A - mean, np.ones(n_rows), dense])
     W, G = rng.normal(size=(Phi.shape[1], 32)), rng.normal(size=(n_rows, 32))
-    design = Design(sparse.csr_array(A), mean, dense, dtype)
+    design = DesignMatrix(sparse.csr_array(A), mean, dense, dtype)
     coef, scores = to_stripes(W, dtype), np.empty(G.shape, dtype)
     with Team(2) as team:
         design.forward(coef, scores, team)
