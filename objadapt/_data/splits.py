@@ -77,7 +77,7 @@ def _as_rows(index: Any, n_rows: int) -> IndexArray:
     try:
         rows = np.arange(n_rows)[np.asarray(index) if len(index) else []]
     except (IndexError, TypeError):
-        rows = np.empty(())
+        rows = np.empty((), np.intp)
     if rows.ndim != 1:
         raise ValueError(
             f"cv must give indices of the rows of X: pairs of row numbers from 0 to {n_rows - 1}"

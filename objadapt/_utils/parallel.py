@@ -29,7 +29,7 @@ def count_threads(n_jobs: int | None) -> int:
         raise TypeError(f"n_jobs must be an integer or None; got {n_jobs!r}")
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for every core")
-    if n_jobs > 0:
+    if int(n_jobs) > 0:
         return int(n_jobs)
     from joblib import cpu_count
 
