@@ -19,14 +19,7 @@ from objadapt.cli._output import note
 
 __all__ = ["main"]
 
-_COMMANDS: tuple[str, ...] = (
-    # One module a line, in the order of --help.
-    "_demo",
-    "_fit",
-    "_predict",
-    "_study",
-    "_reproduce",
-)
+_COMMANDS = ("_demo", "_fit", "_predict", "_study", "_reproduce")  # in the order of --help
 
 
 class _Parser(argparse.ArgumentParser):

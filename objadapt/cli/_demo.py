@@ -1,14 +1,9 @@
 """``objadapt demo``: the main job on generated data."""
 
-from __future__ import annotations
-
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objadapt.cli._fit import add_training_options, train
-
-if TYPE_CHECKING:
-    from objadapt.datasets.table import Table
 
 _DOCUMENTS, _WORDS, _TOPICS = 2000, 600, 20
 
@@ -31,8 +26,8 @@ def run(args: Namespace) -> None:
         print("\nFor a file of your own: objadapt fit DATA.csv --targets NAME,NAME --out MODEL")
 
 
-def documents() -> Table:
-    """Return word counts and topics. Topics differ in how common they are, and share words."""
+def documents() -> Any:
+    """Return a table of word counts and topics, which differ in how common they are, and share words."""
     import numpy as np
     from scipy import sparse
 

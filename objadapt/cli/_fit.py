@@ -40,18 +40,10 @@ def add_training_options(parser: ArgumentParser) -> None:
         "one_error, instance_auc, macro_auc (the default for one label), micro_auc, hamming_loss, "
         "instance_f1, macro_f1 or micro_f1",
     )
-    add(
-        "--model",
-        choices=("auto", "margin", "limo", "ridge", "trees"),
-        default="auto",
-        help="MarginRanker, LIMO, MultiTaskRidgeCV or AdaptBoost (default: by the targets)",
-    )
-    add(
-        "--sampler",
-        choices=("gp", "dl2m", "linear", "random"),
-        default="gp",
-        help="what suggests the weights; dl2m is the paper's (default: gp)",
-    )
+    about = "MarginRanker, LIMO, MultiTaskRidgeCV or AdaptBoost (default: by the targets)"
+    add("--model", choices=("auto", "margin", "limo", "ridge", "trees"), default="auto", help=about)
+    about = "what suggests the weights; dl2m is the paper's (default: gp)"
+    add("--sampler", choices=("gp", "dl2m", "linear", "random"), default="gp", help=about)
     add("--duels", metavar="N", type=_options.at_least(0), default=20, help="default: 20")
     add("--seed", metavar="N", type=_options.at_least(0), default=0, help="default: 0")
     add("--jobs", metavar="N", type=int, default=1, help="threads; -1 is every core (default: 1)")
@@ -77,13 +69,13 @@ def train(read: Callable[[], Any], args: Namespace) -> None:
     if args.plot and args.model == "trees":
         raise ValueError("--plot draws duels or a coupling, and trees have neither; leave it out")
     from objadapt.cli._report import Picture, print_report
-    from objadapt.tabular.holdout import assess, refit
+    from objadapt.tabular.commands import assess, refit
     from objadapt.tabular.plan import TablePlan, Wording, counted
 
     verbose = not args.quiet and (sys.stderr.isatty() or not args.json)
     with held_remarks():
         picture, table = Picture(args.plot) if args.plot else None, read()
-        taken = _options.taken_columns(table, args.ignore, args.id, args.task)
+        taken = _options.taken_columns(table, args)
         outputs = _options.target_columns(table, args.targets, taken)
         settings = oa.TableModel(
             args.model,

@@ -25,12 +25,10 @@ TARGETS_HELP = (
 def add_data_options(parser: ArgumentParser) -> None:
     """Add the data file, and the options for a CSV file that leaves a doubt."""
     parser.add_argument("data", metavar="DATA", help="an ARFF, CSV, TSV or LIBSVM file, or its .gz")
-    group = parser.add_argument_group("if a CSV file is not detected rightly")
-    group.add_argument("--delimiter", metavar="CHAR", help="its separator, such as ';' or tab")
-    group.add_argument(
-        "--decimal", metavar="MARK", choices=(".", ","), help="its decimal mark: . or ,"
-    )
-    group.add_argument("--header", choices=("yes", "no"), help="whether it names its columns")
+    add = parser.add_argument_group("if a CSV file is not detected rightly").add_argument
+    add("--delimiter", metavar="CHAR", help="its separator, such as ';' or tab")
+    add("--decimal", metavar="MARK", choices=(".", ","), help="its decimal mark: . or ,")
+    add("--header", choices=("yes", "no"), help="whether it names its columns")
 
 
 def add_column_options(parser: ArgumentParser, title: str) -> None:
@@ -63,13 +61,11 @@ def read_data(args: Namespace, *, multilabel: bool = False, **names: Collection[
     return read_table(args.data, options, multilabel=multilabel)
 
 
-def taken_columns(
-    table: Table, ignore: list[str], row_id: str | None, task: str | None
-) -> set[int]:
+def taken_columns(table: Table, args: Namespace) -> set[int]:
     """Return the columns that ``--task``, ``--id`` and ``--ignore`` name."""
-    roles = {"--task": task, "--id": row_id}
+    roles = {"--task": args.task, "--id": args.id}
     taken = {table.index(name, option) for option, name in roles.items() if name is not None}
-    return taken.union(_named_columns(table, ignore, "--ignore"))
+    return taken.union(_named_columns(table, args.ignore, "--ignore"))
 
 
 def _named_columns(table: Table, words: Iterable[str], option: str) -> list[int]:

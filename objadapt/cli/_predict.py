@@ -6,6 +6,7 @@ from typing import Any
 
 import objadapt as oa
 from objadapt.cli import _options
+from objadapt.cli._options import read_data
 from objadapt.cli._output import held_remarks, note, print_json, print_table, printable, write_csv
 
 
@@ -26,9 +27,7 @@ def add_parser(subparsers: Any) -> None:
     for parser, run in ((predict, _predict), (evaluate, _evaluate)):
         parser.add_argument("model", metavar="MODEL", help="from `fit --out` or objadapt.save")
         _options.add_data_options(parser)
-        _options.add_column_options(
-            parser, "for a model from objadapt.save, which does not know them"
-        )
+        _options.add_column_options(parser, "for a model from objadapt.save, which lacks them")
         parser.set_defaults(run=run, id=None)
     predict.add_argument("--id", metavar="COLUMN", help="the column to repeat (default: fit's)")
     predict.add_argument("--out", metavar="FILE", type=expanduser, help="default: standard output")
@@ -36,7 +35,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _predict(args: Namespace) -> None:
-    from objadapt.tabular.saved import predict
+    from objadapt.tabular.commands import predict
 
     _options.check_output("--out", args.out, args.model, args.data)
     with held_remarks():
@@ -47,19 +46,16 @@ def _predict(args: Namespace) -> None:
         columns.insert(0, (table.names[row_id], table.texts(row_id)))
     elif model.id_column:
         note(f"{table.source} has no id column {model.id_column!r}; the rows are in its order")
-    if (
-        row_id is None
-        and table.lines is not None
-        and table.lines[-1] - table.lines[0] >= len(table)
-    ):
+    lines = table.lines
+    if row_id is None and lines is not None and lines[-1] - lines[0] >= len(table):
         note(f"some lines of {table.source} are no rows of their own; --id shows which is which")
     names, cells = zip(*columns, strict=True)
     write_csv(names, zip(*cells, strict=True), args.out)
 
 
 def _evaluate(args: Namespace) -> None:
-    from objadapt.tabular.measures import better
-    from objadapt.tabular.saved import evaluate
+    from objadapt.tabular.commands import evaluate
+    from objadapt.tabular.targets import better
 
     with held_remarks():
         model, table = _open(args, needs_targets=True)
@@ -76,8 +72,9 @@ def _evaluate(args: Namespace) -> None:
 
 def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
     """Return the saved model as a `TableModel`, and the data under its column names."""
+    from objadapt.tabular.commands import BareEstimator, match
+    from objadapt.tabular.matching import require
     from objadapt.tabular.plan import Wording
-    from objadapt.tabular.saved import BareEstimator, match
 
     model, say = oa.load(expanduser(args.model)), Wording(*_options.FLAGS)
     if not hasattr(model, "predict") or not any(name.endswith("_") for name in vars(model)):
@@ -91,16 +88,14 @@ def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
         texts = [name for name, kind in model.columns_.items() if kind == "category"]
         texts += filter(None, (args.id, model.id_column))
         several = model.target_names_ != ["target"]
-        table = _options.read_data(
-            args, verbatim=texts, expected=list(model.columns_), multilabel=several
-        )
+        table = read_data(args, verbatim=texts, expected=list(model.columns_), multilabel=several)
         return model, match(model, table, say)
     bare = BareEstimator(model, args.task)
     if bare.task is None and bare.task_position is not None:
         raise ValueError(f"the model in {args.model} needs each row's task; give --task COLUMN")
     roles = [name for name in (args.id, bare.task) if name]
-    table = _options.read_data(args, verbatim=roles, expected=bare.names)
-    taken = _options.taken_columns(table, args.ignore, args.id, bare.task)
+    table = read_data(args, verbatim=roles, expected=bare.names)
+    taken = {*require(table, roles, "columns"), *_options.taken_columns(table, args)}
     try:
         outputs = _options.target_columns(table, args.targets, taken)
     except ValueError:

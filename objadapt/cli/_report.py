@@ -8,8 +8,8 @@ import numpy as np
 
 from objadapt._utils.atomic import replacing
 from objadapt.cli._output import note, print_table, printable
-from objadapt.tabular.measures import better
 from objadapt.tabular.plan import counted
+from objadapt.tabular.targets import better
 
 _KINDS = {"labels": "label", "classes": "class target", "numbers": "numeric target"}
 
@@ -28,25 +28,19 @@ def print_report(report: dict[str, Any]) -> None:
             f"judged by {report['prefer']}\n"
         )
         defaults = report["default_weights"]
-        rows = [(name, value, defaults[name]) for name, value in report["weights"].items()]
-        print_table(("weight", "learned", "default"), rows, spec=".3g")
+        weights = [(name, value, defaults[name]) for name, value in report["weights"].items()]
+        print_table(("weight", "learned", "default"), weights, spec=".3g")
     elif "tasks" in report:
         tasks = counted(report["tasks"], "task")
         print(f"Model: {report['model']}, the multi-task model, with {tasks}")
         print(f"Chosen by cross-validation: {report['coupling']}, alpha {report['alpha']:.3g}")
     else:
         print(f"Model: {report['model']}, boosted trees")
-    train, held_out = report["train_rows"], report["test_rows"]
+    train, held_out, test = report["train_rows"], report["test_rows"], report["test"]
     print(f"\nTrained on {train:,} rows; measured on the other {held_out:,}:")
-    test = report["test"]
-    print_table(
-        ("measure", *test, "better is"),
-        [
-            (name, *(column.get(name) for column in test.values()), better(name))
-            for name in sorted(test["learned"], key=lambda name: name != report.get("prefer"))
-        ],
-        spec=".4f",
-    )
+    names = sorted(test["learned"], key=lambda name: name != report.get("prefer"))
+    rows = [(name, *(each.get(name) for each in test.values()), better(name)) for name in names]
+    print_table(("measure", *test, "better is"), rows, spec=".4f")
 
 
 class Picture:

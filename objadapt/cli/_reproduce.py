@@ -1,13 +1,13 @@
 """``objadapt reproduce``: the figure and the tables of Ding and Zhou."""
 
 import argparse
-import os
 from collections.abc import Collection, Sequence
 from importlib.util import find_spec
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from objadapt.cli._options import at_least
+from objadapt.cli._options import at_least, check_output
 from objadapt.cli._output import note, print_json, print_table
 
 _count = at_least(1)
@@ -42,13 +42,8 @@ def add_parser(subparsers: Any) -> None:
     )
     add("--splits", type=_count, default=10, metavar="N", help="random splits (default: 10)")
     add("--data", type=_path, metavar="DIR", help="read DIR/NAME.arff instead of downloading it")
-    add(
-        "--out",
-        type=_path,
-        default="table1.jsonl",
-        metavar="FILE",
-        help="the log of results, from which a later run resumes (default: table1.jsonl)",
-    )
+    about = "the log of results, from which a later run resumes (default: table1.jsonl)"
+    add("--out", type=_path, default="table1.jsonl", metavar="FILE", help=about)
     add("--fresh", action="store_true", help="run again what the log already has")
     add("--json", action="store_true", help="print the tables as JSON")
     where = table.add_mutually_exclusive_group()
@@ -58,7 +53,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))
+    return Path(expanduser(text))
 
 
 def _figure1(args: argparse.Namespace) -> None:
@@ -111,8 +106,7 @@ def _picture_format(path: Path) -> str | None:
     kind = path.suffix[1:].lower()
     if kind not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"--out must name a picture, such as a .png, .pdf or .svg; got {path}")
-    if not path.parent.is_dir():
-        raise ValueError(f"--out is in the folder {path.parent}, which does not exist; make it")
+    check_output("--out", str(path))
     return kind
 
 

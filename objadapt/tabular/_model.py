@@ -18,11 +18,10 @@ from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
 from objadapt.datasets.words import as_numbers
 from objadapt.metrics.scoring import label_accuracy, regression_score
-from objadapt.tabular._matching import require, with_names
 from objadapt.tabular._scaling import Scaling
-from objadapt.tabular._targets import TargetKind, encode_tasks
-from objadapt.tabular.measures import measure
+from objadapt.tabular.matching import require, with_names
 from objadapt.tabular.plan import TablePlan, Wording
+from objadapt.tabular.targets import TargetKind, encode_tasks, measure
 
 
 @storable("TableModel")

@@ -14,8 +14,8 @@ from objadapt.datasets.loading import dense, feature_columns
 from objadapt.datasets.table import Table, warn
 from objadapt.datasets.words import is_id_name, shown
 from objadapt.metrics.by_name import MEASURES
-from objadapt.tabular._matching import require
-from objadapt.tabular._targets import encode_targets, encode_tasks
+from objadapt.tabular.matching import require
+from objadapt.tabular.targets import encode_targets, encode_tasks
 
 _RANKERS = ("margin", "limo")
 _WITHIN_A_ROW = ("ranking_loss", "coverage", "average_precision", "one_error", "instance_auc")
@@ -120,19 +120,17 @@ class TablePlan:
                 f"{say.task} takes one target that is a number or a yes/no; fit each target by "
                 f"itself, or leave out {say.task} to make each target a task"
             )
-        ranker = say.model.format("margin")
+        fix = say.model.format("margin")
         if prefer not in (None, "r2", "rmse"):
             raise ValueError(
-                f"{say.prefer} {prefer} is for a ranker, but numeric targets and {say.task} get a "
-                "model that minimises squared error; leave it out, or, if the numbers are "
-                f"classes, give {ranker}"
+                f"{say.prefer} {prefer} is for a ranker, but numeric targets and {say.task} get the "
+                "multi-task model, which minimises squared error; leave it out, or, if the numbers "
+                f"are classes, give {fix}"
             )
         if model == "auto" and not has_task and Y.shape[1] == 1:
             values = np.unique(Y[~np.isnan(Y)])
             if len(values) <= _FEW_CLASSES and not (values % 1).any():
-                say.remark(
-                    f"the target is read as a number; if its values are classes, give {ranker}"
-                )
+                say.remark(f"the target is read as a number; if its values are classes, give {fix}")
         return None
 
     def _usable_rows(self, Y: FloatArray) -> IndexArray:

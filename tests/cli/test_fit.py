@@ -379,3 +379,20 @@ def test_a_new_process_equals_the_model_in_memory(
         assert report["measures"]["r2"] == pytest.approx(r2_score(data.Y, expected[0]))
     else:
         assert report["measures"]["ranking_loss"] == oa.metrics.ranking_loss(data.Y, expected[1])
+
+
+def test_redirected_output_is_utf8(run):
+    FRAME.assign(Tier=np.where(FRAME.Upsell, "Łódź", "東京")).to_csv("crm.csv", index=False)
+    fit(run, "Tier")
+    words = [sys.executable, "-m", "objadapt", "predict", "m.oa", "crm.csv"]
+    written = subprocess.check_output(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert set(table(written.decode()).Tier) == {"Łódź", "東京"}
+
+
+def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    run("fit ~/crm.csv --targets Spend --out=~/m.oa")
+    run("predict ~/m.oa ~/crm.csv --out=~/out.csv")
+    assert len(pd.read_csv(tmp_path / "out.csv")) == len(FRAME)
+    assert "would overwrite" in run("fit ~/crm.csv --targets Spend --out crm.csv", 2).err

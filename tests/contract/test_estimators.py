@@ -45,7 +45,8 @@ CASES = {
     "MultiTaskRegressor": (oa.MultiTaskRegressor(coupling=oa.Isotropic(0.5)), NUMBERS),
     "MultiTaskClassifier": (oa.MultiTaskClassifier(loss="logistic"), LABELS),
     "MatrixCompletion": (oa.MatrixCompletion(), None),
-    "TableModel": (oa.TableModel(oa.MultiTaskRidge()), NUMBERS),
+    "TableModel": (oa.TableModel(), NUMBERS),
+    "TableModel-labels": (oa.TableModel(n_duels=1), LABELS),
 }
 
 
