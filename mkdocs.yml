@@ -33,6 +33,7 @@ nav:
       - Searching an estimator: search.md
       - Samplers and domains: samplers.md
   - Models:
+      - Tables: tables.md
       - Multi-label: multilabel.md
       - Boosting: boosting.md
       - Related tasks: multitask.md

@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
 
 
 def documents() -> Any:
-    """Return a table of word counts and topics, which differ in how common they are, and share words."""
+    """Return a table of word counts and topics. Some topics are rare, and they share words."""
     import numpy as np
     from scipy import sparse
 

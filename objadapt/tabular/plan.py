@@ -123,9 +123,9 @@ class TablePlan:
         fix = say.model.format("margin")
         if prefer not in (None, "r2", "rmse"):
             raise ValueError(
-                f"{say.prefer} {prefer} is for a ranker, but numeric targets and {say.task} get the "
-                "multi-task model, which minimises squared error; leave it out, or, if the numbers "
-                f"are classes, give {fix}"
+                f"{say.prefer} {prefer} is for a ranker, but numeric targets and {say.task} get "
+                "the multi-task model, which minimises squared error; leave it out, or, if the "
+                f"numbers are classes, give {fix}"
             )
         if model == "auto" and not has_task and Y.shape[1] == 1:
             values = np.unique(Y[~np.isnan(Y)])

@@ -45,8 +45,8 @@ CASES = {
     "MultiTaskRegressor": (oa.MultiTaskRegressor(coupling=oa.Isotropic(0.5)), NUMBERS),
     "MultiTaskClassifier": (oa.MultiTaskClassifier(loss="logistic"), LABELS),
     "MatrixCompletion": (oa.MatrixCompletion(), None),
-    "TableModel": (oa.TableModel(), NUMBERS),
-    "TableModel-labels": (oa.TableModel(n_duels=1), LABELS),
+    "TableModel": (oa.TableModel(oa.MultiTaskRidge()), NUMBERS),
+    "TableModel-auto": (oa.TableModel(n_duels=1), LABELS),
 }
 
 
