@@ -105,7 +105,7 @@ def take_rows(value: Any, rows: IndexArray) -> Any:
     """Return some rows of an array, a frame, a column, a list or None, in the same container."""
     if value is None:
         return None
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [value[row] for row in rows]
     if is_sparse(value):
         return value.tocsr()[rows]

@@ -153,7 +153,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
+            The features. The model keeps a copy, for `adapt`.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
             The targets.
         sample_weight : array-like of shape (n_rows,), optional

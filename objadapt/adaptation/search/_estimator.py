@@ -99,6 +99,8 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
     (300, 5)
     """
 
+    _target_names: list[str] | None = None  # set only by a frame of targets
+
     def __init__(
         self,
         estimator: Any,
@@ -160,7 +162,9 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         rng = as_generator(self.random_state)
         estimator = seeded(self.estimator, int(rng.integers(2**31)))
         data = self._with_params(SearchData.checked(X, y, task), sample_weight, fit_params)
-        given = self._validation_rows(data, X_val, y_val, task_val)
+        if (names := column_names(y)) or self._target_names:
+            self._target_names = names
+        given = self._validation_rows(data, X_val, in_order("y_val", y_val, names), task_val)
         with locating_nan(X=X, X_val=X_val):
             self.best_estimator_, self.tuner_, found = self._search(estimator, data, given, rng)
         scores = {arm: score for arm, score in found.items() if isinstance(score, float)}
@@ -191,7 +195,7 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Return the final model's own ``score``, whatever `prefer` is."""
         params |= {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self._respond("score", X, params, y))
+        return float(self._respond("score", X, params, in_order("y", y, self._target_names)))
 
     @property
     def classes_(self) -> Any:
@@ -300,9 +304,7 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("cv and X_val both say which rows to judge on; give only one")
         if (data.task is None) != (task_val is None):
             raise ValueError("with X_val, give both task and task_val, or neither")
-        given = SearchData.checked(
-            X_val, in_order("y_val", y_val, column_names(data.y)), task_val, "_val"
-        )
+        given = SearchData.checked(X_val, y_val, task_val, "_val")
         return replace(given, constant=data.constant, routes=data.routes)
 
     def _thresholds(

@@ -24,6 +24,7 @@ class Judge:
     """Judges by a function ``f(y_val, scores_a, scores_b)``. An evaluation is the scores."""
 
     method: str | None = "decision_function"  # what the models are asked for, if that is known
+    _greater_is_better: bool | None = None  # if an evaluation is a number
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer, self._order = prefer, plan.order
@@ -36,6 +37,8 @@ class Judge:
 
     def compare(self, a: Any, b: Any) -> Any:
         """Answer a duel between two evaluations."""
+        if self._greater_is_better is not None:
+            return None if a == b else (a > b) == self._greater_is_better
         return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
 
     def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
@@ -56,8 +59,8 @@ class MeasureJudge(Judge):
     def __init__(self, prefer: str, plan: Plan) -> None:
         super().__init__(prefer, plan)
         self._classes = _classes(prefer, plan.labels, self._targets)
-        self._measure = _MEASURES[prefer]
-        self.method = "predict" if self._measure.needs_labels else "decision_function"
+        self._measure, self._greater_is_better, needs_labels = _MEASURES[prefer]
+        self.method = "predict" if needs_labels else "decision_function"
         weights = [part.by_row.get("sample_weight") for part in plan.validation]
         self._weights = None if weights[0] is None else self._join(weights)
         try:  # before any training
@@ -65,7 +68,7 @@ class MeasureJudge(Judge):
                 self._targets = self._targets.reshape(-1, 1) == self._classes
             elif prefer in MEASURES and not missing(self._targets).any():
                 self._targets = as_codes("y", self._targets).view(bool)  # read without a copy
-            self._measure.function(self._targets, self._targets == 1, sample_weight=self._weights)
+            self._measure(self._targets, self._targets == 1, sample_weight=self._weights)
         except ValueError as error:
             raise ValueError(f"prefer={prefer!r} fails on the validation rows: {error}") from None
 
@@ -77,11 +80,7 @@ class MeasureJudge(Judge):
                 f"prefer compares targets of shape {self._targets.shape} with scores of shape "
                 f"{scores.shape}; 'r2' and 'rmse' are for regressors"
             )
-        return self._measure.function(self._targets, scores, sample_weight=self._weights)
-
-    def compare(self, a: float, b: float) -> bool | None:
-        """Prefer the better measure."""
-        return None if a == b else (a > b) == self._measure.greater_is_better
+        return self._measure(self._targets, scores, sample_weight=self._weights)
 
     def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
         """Return the output, with one column a class if y holds class labels."""
@@ -118,7 +117,7 @@ class MeasureJudge(Judge):
 class ScorerJudge(Judge):
     """Judges by a scikit-learn scorer. An evaluation is the mean score over the folds."""
 
-    method = None
+    method, _greater_is_better = None, True
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer = prefer
@@ -130,10 +129,6 @@ class ScorerJudge(Judge):
         if np.isnan(score):
             raise ValueError("prefer gave the score NaN; use another scorer, or more rows")
         return float(score)
-
-    def compare(self, a: float, b: float) -> bool | None:
-        """Prefer the larger score."""
-        return None if a == b else a > b
 
     def _score(self, model: Any, part: SearchData) -> Any:
         model = model if part.task is None else _WithTask(model, part.task)

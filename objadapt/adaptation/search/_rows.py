@@ -82,9 +82,9 @@ class SearchData:
 
 def has_rows(value: Any, n_rows: int) -> bool:
     """Tell whether an argument has one value for each row."""
-    if isinstance(value, list | tuple):
-        return len(value) == n_rows
-    return getattr(value, "shape", ())[:1] == (n_rows,)
+    if hasattr(value, "shape"):
+        return value.shape[:1] == (n_rows,)
+    return isinstance(value, list | tuple | range) and len(value) == n_rows
 
 
 @contextmanager
@@ -114,7 +114,7 @@ def _indexable(name: str, value: Any) -> Any:
     if not isinstance(value, list | tuple) and not (
         hasattr(value, "shape") and hasattr(value, "__getitem__")
     ):
-        value = np.asarray(value)
+        value = np.asarray(in_memory(value))
     if getattr(value, "shape", None) == ():
         raise TypeError(f"{name} must be an array, a frame or a list of rows; got {value}")
     return value

@@ -68,12 +68,21 @@ def test_an_estimator_may_predict_signs():
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
-def test_validation_targets_are_matched_by_name(kind):
+def test_targets_are_matched_by_name(kind):
     frame, model = CONTAINERS[kind], search(Ridge(), "rmse", domain=ALPHA)
     expected = model.fit(X[:40], Y[:40], X_val=X[40:], y_val=Y[40:]).best_score_
     turned = pd.DataFrame(named(Y[40:]))[["c", "a", "b"]]
     model.fit(X[:40], frame(Y[:40]), X_val=X[40:], y_val=turned)
     assert model.best_score_ == pytest.approx(expected)
+    assert model.score(X[40:], turned) == pytest.approx(model.score(X[40:], Y[40:]))
+
+
+def test_groups_may_be_a_range_where_targets_are_missing():
+    model, y = (
+        search(Ridge(), "r2", domain=ALPHA, cv=GroupKFold(2)),
+        np.where(ROWS, X[:, 0], np.nan),
+    )
+    assert model.fit(X, y, groups=range(60)).history_ == model.fit(X, y, groups=ROWS).history_
 
 
 @pytest.fixture
