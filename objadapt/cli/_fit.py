@@ -79,9 +79,9 @@ def train(read: Callable[[], Any], args: Namespace) -> None:
         outputs = _options.target_columns(table, args.targets, taken)
         settings = oa.TableModel(
             args.model,
-            id_column=args.id and table.names[table.find(args.id)],
-            task_column=args.task and table.names[table.find(args.task)],
-            ignore=[table.names[j] for j in taken],
+            id_column=args.id,
+            task_column=args.task,
+            ignore=list(taken),
             prefer=args.prefer,
             sampler=args.sampler,
             n_duels=args.duels,

@@ -1,6 +1,5 @@
 """An estimator together with the preparation of a file's raw columns."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from objadapt.datasets.encoding import Encoding
 from objadapt.datasets.frames import as_table
 from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
+from objadapt.datasets.targets import Columns
 from objadapt.datasets.words import as_numbers
 from objadapt.metrics.scoring import label_accuracy, regression_score
 from objadapt.tabular._scaling import Scaling
@@ -38,8 +38,8 @@ class TableModel(BaseEstimator):
         and "trees" is `AdaptBoost`. "auto" is "ridge" for numbers or tasks, and else "margin".
     id_column, task_column : str, optional
         The columns that name each row and its task. Neither is a feature.
-    ignore : str or list of str
-        Other columns that are no features.
+    ignore : str or list
+        The names or positions of other columns that are no features.
     prefer : str, optional
         The measure that wins a ranker's duels: "ranking_loss", or "macro_auc" for one label.
     sampler, n_duels, n_jobs, verbose, random_state
@@ -70,7 +70,7 @@ class TableModel(BaseEstimator):
         *,
         id_column: str | None = None,
         task_column: str | None = None,
-        ignore: str | Sequence[str] = (),
+        ignore: Columns = (),
         prefer: str | None = None,
         sampler: Any = "gp",
         n_duels: int = 20,
@@ -148,8 +148,8 @@ class TableModel(BaseEstimator):
         self._features, self._targets, self.kind_ = plan.features, plan.targets, plan.kind
         self._columns, self._named = table.names, table.named
         self._tasks = None
-        if self.task_column is not None:
-            self._tasks = encode_tasks(table, *require(table, [self.task_column], "task column"))
+        if plan.task_column is not None:
+            self._tasks = encode_tasks(table, table.names.index(plan.task_column))
         Y, X = self._truth(answers), self._encode(table)
         is_regressor = not is_classifier(estimator)
         self._scaling = Scaling.learn(X, standardise=is_regressor)
@@ -178,7 +178,8 @@ class TableModel(BaseEstimator):
 
     def _match(self, table: Table) -> Table:
         """Return `table` under the training data's column names."""
-        targets, needed = set(self._targets.names), {*self._features.names, self.task_column}
+        targets, tasks = set(self._targets.names), self._tasks.names if self._tasks else ()
+        needed = {*self._features.names, *tasks}
         layouts = [
             self._columns,
             [name for name in self._columns if name not in targets],

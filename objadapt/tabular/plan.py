@@ -12,9 +12,9 @@ from objadapt._utils.validation import FloatArray, IndexArray, as_generator, che
 from objadapt.datasets.encoding import Encoding, why_unusable
 from objadapt.datasets.loading import dense, feature_columns
 from objadapt.datasets.table import Table, warn
+from objadapt.datasets.targets import find_columns
 from objadapt.datasets.words import is_id_name, shown
 from objadapt.metrics.by_name import MEASURES
-from objadapt.tabular.matching import require
 from objadapt.tabular.targets import encode_targets, encode_tasks
 
 _RANKERS = ("margin", "limo")
@@ -48,7 +48,8 @@ class TablePlan:
     ) -> None:
         count_threads(settings.n_jobs)
         self.table, self.answers, self._settings, self._say = table, answers, settings, say
-        self.id_column, self.task_column = settings.id_column, settings.task_column
+        self.id_column = _spelt(table, settings.id_column, "id_column")
+        self.task_column = _spelt(table, settings.task_column, say.task)
         self.rows: IndexArray | None = None
         self.prefer: str | None = None  # what judges the duels, if weights are searched for
         model = settings.estimator
@@ -79,15 +80,18 @@ class TablePlan:
 
     def _inputs(self, outputs: Sequence[int], guess_id: bool) -> list[int]:
         table, answers, say, ignore = self.table, self.answers, self._say, self._settings.ignore
-        roles = [name for name in (self.id_column, self.task_column) if name is not None]
-        roles += [ignore] if isinstance(ignore, str) else list(ignore)
-        taken = set(require(table, roles, "columns"))
+        roles = list(filter(None, (self.id_column, self.task_column)))
+        taken = {j for part in (roles, ignore) for j in find_columns(table, part, say.ignore)}
         for j in outputs:
             name = answers.names[j]
             if guess_id and j in answers.levels and (reason := why_unusable(answers, j)):
                 raise ValueError(f"the target {shown(name)} is {reason}; check {say.targets}")
-            if (answers.named or answers is table) and (same := table.find(name)) is not None:
+            if answers is table:
+                taken.add(j)
+            elif answers.named and (same := table.find(name)) is not None:
                 taken.add(same)
+                if not np.array_equal(table.column(same), answers.column(j), equal_nan=True):
+                    say.warn(f"X's {shown(name)} is named like a target, and so is no feature")
         if guess_id and self.id_column is None and (found := _find_id(table, taken)) is not None:
             self.id_column = table.names[found]
             say.warn(f"{shown(self.id_column)} is taken as the id column, and is no feature")
@@ -155,7 +159,7 @@ class TablePlan:
         """Set the test rows aside, evenly over the tasks or classes."""
         strata = np.zeros(len(Y))
         if self.task_column is not None:
-            (task,) = require(self.table, [self.task_column], "task column")
+            task = self.table.names.index(self.task_column)
             encode_tasks(self.table.take(rows), task)  # raises for a row without a task
             strata = self.table.column(task)
         elif self.kind != "numbers" and len(self.targets.names) == 1:
@@ -188,6 +192,10 @@ class TablePlan:
             verbose=verbose,
             random_state=seed,
         )
+
+
+def _spelt(table: Table, name: str | None, argument: str) -> str | None:
+    return None if name is None else table.names[table.index(str(name), argument)]
 
 
 def _find_id(table: Table, taken: set[int]) -> int | None:

@@ -102,6 +102,12 @@ def test_it_says_how_each_column_was_read():
     }
 
 
+def test_another_column_with_a_targets_name_is_not_dropped_in_silence():
+    with pytest.warns(UserWarning, match="'size' is named like a target"):
+        model = oa.TableModel(id_column="row_id").fit(X, {"size": FRAME.visits})
+    assert model.feature_names_in_ == ["age", "town"]
+
+
 def test_score_is_the_r2_that_evaluate_gives():
     y, weight = FRAME[["sales", "visits"]], np.arange(len(X)) % 3
     model = oa.TableModel(id_column="row_id").fit(X, y)
@@ -135,7 +141,8 @@ def test_an_estimator_gets_the_seed_and_is_not_changed():
         ({"estimator": oa.LIMO(), "prefer": "coverage"}, "open", "give an ObjectiveSearch"),
         ({"estimator": "trees", "task_column": "town"}, "sales", "^task_column needs"),
         ({"ignore": ["size", "age", "town"]}, "sales", "no column left"),
-        ({"ignore": "city"}, "sales", "lacks the columns 'city'"),
+        ({"ignore": "city"}, "sales", "ignore: X has no column 'city'"),
+        ({"task_column": 3}, "sales", "task_column: X has no column '3'"),
         ({"n_duels": -1}, "open", "n_duels"),
     ],
 )
