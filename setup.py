@@ -46,7 +46,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir=f"build/cython-{KIND}",
-        # Team that are spawned and not forked would run this file again.
+        # Workers that are spawned and not forked would run this file again.
         nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
         compiler_directives={
             "language_level": 3,
