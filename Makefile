@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv. It takes Python 3.11 or newer and a C compiler.
+# Every target sets up what it needs in .venv or build/. It takes Python 3.11+ and a C compiler.
 PYTHON ?= python3
 VENV ?= .venv
 DIST := dist
@@ -14,7 +14,8 @@ override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
 export OBJADAPT_DATA
 endif
 
-.PHONY: build demo test test-checked sanitize fuzz lint docs bench bench-page wheel clean
+.PHONY: build demo test test-checked test-windows test-arm sanitize fuzz lint docs bench \
+    bench-page wheel clean
 
 build: $(VENV)/.built
 
@@ -31,6 +32,10 @@ test-checked: $(VENV)/.with-dev
 	OBJADAPT_BUILD=checked $(MAKE) wheel DIST=build/checked/dist
 	$(BIN)/python -m zipfile -e build/checked/dist/*.whl build/checked/lib
 	cd build/checked/lib && PYTHONPATH=$$PWD $(PYTEST) $(CURDIR)/tests
+
+# These two need x86-64 Debian, and name the packages that are missing. ARGS go to pytest.
+test-windows test-arm: test-%:
+	platforms/$*.sh $(ARGS)
 
 # Needs gcc. Python itself leaks by design, so leak reports are off.
 sanitize: $(VENV)/.with-test
