@@ -8,6 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from objadapt._data.arrays import as_csr, as_floats, check_finite
 from objadapt._data.containers import column_labels, in_memory, plain
+from objadapt._data.missing import missing
 from objadapt._utils.validation import is_sparse
 
 
@@ -21,7 +22,9 @@ def read_features(X: Any, *, allow_nan: bool = False, least_rows: int = 1) -> An
         if X.ndim != 2 or X.shape[0] < least_rows or not X.shape[1]:
             raise ValueError(f"X must be 2-D and not empty; got shape {X.shape}")
         return as_csr("X", X, allow_nan=allow_nan)
-    if isinstance(X, np.ndarray) and (type(X) is not np.ndarray or X.dtype.kind == "O"):
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O":
+        X = np.where(missing(X), np.nan, X)  # pandas' NA is no float
+    elif isinstance(X, np.ndarray) and type(X) is not np.ndarray:
         X = as_floats("X", X, scan=False)
     if not (type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size):
         try:  # in scikit-learn's words, which its checks and its users know

@@ -1,23 +1,32 @@
 """What the estimators share: their common options, their fitted state, and prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.arrays import as_floats
+from objadapt._data.containers import column_labels, in_memory, in_order
+from objadapt._data.features import check_columns
 from objadapt._data.masked import MaskedProducts
+from objadapt._data.targets import read_numbers
 from objadapt._utils.parallel import count_threads
-from objadapt._utils.validation import FloatArray, IndexArray, check_choice, check_real
+from objadapt._utils.validation import (
+    FloatArray,
+    IndexArray,
+    all_or_nothing,
+    check_choice,
+    check_real,
+)
 from objadapt.domains import Box
+from objadapt.metrics.scoring import regression_score
 from objadapt.multitask import _ids
 from objadapt.multitask._couplings import Mixture, as_coupling
 from objadapt.multitask._data import Data, divide
@@ -25,48 +34,100 @@ from objadapt.multitask._ids import Ids
 from objadapt.multitask._inputs import (
     Layout,
     Observed,
-    computed,
-    no_observations,
     read_rows,
-    read_targets,
+    read_task_column,
     read_training_data,
 )
 from objadapt.multitask._moments import Moments
+from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._problem import Fit, Problem
 
 # Kernel values are computed for this many pairs of rows at a time.
 _KERNEL_CHUNK = 1 << 22
 _KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2")
+# A deviation whose square is below this share of all the functions' squares is rounding.
+_SAME_AS_MEAN = 1e-22
+# A precomputed kernel may be this far from symmetric, as one computed in float32 is.
+_ASYMMETRY = 1e-5
+# Up to this many tasks, A takes under a megabyte, and may be built just to be shown.
+_SHOWN_TASKS = 300
 
 
-def has_mixture(model: Any) -> bool:
-    """Tell whether a model has weights that a search can adapt."""
+def _has_mixture(model: Any) -> bool:
     return isinstance(model.coupling, Mixture)
 
 
-def mixture_domain(mixture: Mixture) -> Box:
-    """Return the range of a mixture's weights."""
-    return Box([(1e-3, 1e3)] * len(mixture._parts()), log=True)
+def _trains_mixture(model: Any) -> bool:
+    """Tell whether a search may go round `fit`: not if a user's subclass has its own."""
+    return _has_mixture(model) and type(model).fit.__module__.startswith("objadapt.")
 
 
 def cosines(coef: FloatArray, lowered: FloatArray) -> FloatArray:
     """Return the cosines of functions less their mean; ``coef @ lowered.T`` are their products."""
     products = (coef - coef.mean(axis=0)) @ (lowered - lowered.mean(axis=0)).T
     squares = products.diagonal()
-    norms = np.sqrt(np.where(squares > 1e-22 * abs(np.vdot(coef, lowered)), squares, 0))
+    norms = np.sqrt(np.where(squares > _SAME_AS_MEAN * abs(np.vdot(coef, lowered)), squares, 0))
     result = divide((products + products.T) / 2, np.outer(norms, norms)).clip(-1, 1)
     np.fill_diagonal(result, 1)
     return result
 
 
-class MultiTaskModel(BaseEstimator):
-    """A linear or kernel function for each task.
-
-    A subclass stores its parameters, and its `fit` goes `_read`, `_problem`, `_keep`. The options
-    below have these values in the estimators that do not offer them.
-    """
+class CoupledModel(BaseEstimator):
+    """An estimator with a coupling. Its `fit` is ``self._solve(*self._prepare(...))``."""
 
     coupling: Any
+    tasks_: Ids
+    _penalty: Penalty
+    _prepare: Callable[..., tuple[Any, ...]]  # all that does not depend on a Mixture's weights
+    _solve: Callable[..., Any]  # the rest, which leaves its arguments as they are
+    adapt_modes = ("refit",)
+
+    @property
+    def coupling_(self) -> FloatArray:
+        """The T x T penalty matrix A, built on access. Alike tasks have negative entries."""
+        check_is_fitted(self)
+        return self._penalty.dense()
+
+    def __dir__(self) -> list[str]:
+        # scikit-learn's dir and notebook display read every attribute that is listed.
+        hidden = {"coupling_"} if len(getattr(self, "tasks_", ())) > _SHOWN_TASKS else set()
+        return [name for name in set(object.__dir__(self)) - hidden if hasattr(self, name)]
+
+    @available_if(_has_mixture)
+    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
+        """Return where `ObjectiveSearch` looks for the weights of a `Mixture`: 1e-3 to 1e3 each."""
+        return Box([(1e-3, 1e3)] * len(self.coupling._parts()), log=True)
+
+    @available_if(_trains_mixture)
+    def weight_trainer(
+        self, X: Any, y: Any, sample_weight: Any = None, *, mode: str = "refit", **fit_params: Any
+    ) -> Callable[[FloatArray, Any], Self]:
+        """Prepare the data once, and return ``train(weights, nearest)``, as `Adaptable` asks.
+
+        ``train`` gives what `fit` would with those weights in the `Mixture`.
+        """
+        check_choice("mode", mode, self.adapt_modes)
+        unfitted, reader = clone(self), clone(self)
+        prepared = reader._prepare(X, y, sample_weight, **fit_params)
+
+        def train(weights: FloatArray, nearest: Any = None) -> Any:
+            model = clone(unfitted).set_params(coupling__weights=weights)
+            vars(model).update(vars(reader) | vars(model))
+            return model._solve(*prepared)
+
+        return train
+
+    def _coupling_matrix(self) -> Penalty | Unknown:
+        return as_coupling(self.coupling)._penalty(self.tasks_)
+
+
+class MultiTaskModel(CoupledModel):
+    """A linear or kernel function for each task.
+
+    The options below have these values in the estimators that do not offer them.
+    """
+
+    alpha: float
     fit_intercept: bool | str
     kernel: Any = None
     gamma: float | None = None
@@ -78,7 +139,33 @@ class MultiTaskModel(BaseEstimator):
     verbose: bool = False
     _needs_kernel = False
 
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: ArrayLike | None = None,
+    ) -> Self:
+        """Fit all tasks together.
+
+        Parameters
+        ----------
+        X : array-like, frame, sparse matrix or Dask collection of shape (n, d)
+            The features; use 0 where a task lacks one.
+        y : array-like of shape (n, T) or (n,)
+            One column a task, or one value a row if the rows have ids. NaN means not observed.
+        sample_weight : array-like of shape (n,), optional
+            Each row's ω.
+        task : array-like of shape (n,), optional
+            Each row's task: any labels.
+        """
+        return self._solve(*self._prepare(X, y, sample_weight, task))
+
     def _check_options(self) -> None:
+        if hasattr(self, "alpha"):
+            check_real("alpha", self.alpha, low=0)
         if (self.kernel is not None or self._needs_kernel) and not callable(self.kernel):
             check_choice("kernel", self.kernel, [*kernel_metrics(), "precomputed"])
         if self.gamma is not None:
@@ -103,6 +190,9 @@ class MultiTaskModel(BaseEstimator):
     def _named_tasks(self) -> Ids:
         return as_coupling(self.coupling)._named_tasks()
 
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: Any = None) -> tuple[Any, ...]:
+        return (self._read(X, y, sample_weight, task),)
+
     def _read(
         self, X: Any, y: Any, sample_weight: Any, task: Any, columns: Ids | None = None
     ) -> Observed:
@@ -112,17 +202,18 @@ class MultiTaskModel(BaseEstimator):
         """
         self._check_options()
         observed = read_training_data(X, y, sample_weight, task, self.task_column)
-        self._begin(observed.layout)
+        tasks = observed.tasks if columns is None else columns
+        observed = replace(observed, tasks=tasks).with_tasks(self._named_tasks())
+        self._begin(observed.layout, observed.tasks)
         data = replace(observed.data, n_jobs=self.n_jobs)
         if self.kernel is not None:
             data = replace(data, X=self._training_kernel(data.X), is_kernel=True)
-        tasks = observed.tasks if columns is None else columns
-        return Observed(data, tasks, observed.layout).with_tasks(self._named_tasks())
+        return replace(observed, data=data)
 
-    def _begin(self, layout: Layout) -> None:
+    def _begin(self, layout: Layout, tasks: Ids) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self._layout, self.n_features_in_ = layout, layout.n_columns
+        self._layout, self.n_features_in_, self.tasks_ = layout, layout.n_columns, tasks
         if layout.column_names is not None:
             self.feature_names_in_ = np.array(layout.column_names, object)
 
@@ -134,17 +225,18 @@ class MultiTaskModel(BaseEstimator):
             source, fit_intercept, self.task_weight, mean_penalty=mean_penalty, **options
         )
 
-    def _keep(self, fit: Fit, tasks: Ids) -> None:
+    def _keep(self, fit: Fit) -> Self:
         setattr(self, "coef_" if self.kernel is None else "dual_coef_", fit.solution.coef)
-        self.intercept_, self.tasks_, self._penalty = fit.solution.intercept, tasks, fit.penalty
+        self.intercept_, self._penalty = fit.solution.intercept, fit.penalty
         if fit.curve:
             self.loss_curve_ = np.array(fit.curve)
+        return self
 
     def _training_kernel(self, X: Any) -> FloatArray:
         self.X_fit_ = X.copy()
         K = self._kernel_rows(self.X_fit_)
         if self.kernel == "precomputed" and (
-            K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > 1e-5 * np.abs(K).max()
+            K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > _ASYMMETRY * np.abs(K).max()
         ):
             raise ValueError(f"a precomputed kernel X must be square and symmetric; got {K.shape}")
         return K
@@ -162,12 +254,6 @@ class MultiTaskModel(BaseEstimator):
         K = pairwise_kernels(X, train, self.kernel, **options)
         return as_floats("the kernel of X", K)
 
-    @property
-    def coupling_(self) -> FloatArray:
-        """The T x T penalty matrix A, built on access. Alike tasks have negative entries."""
-        check_is_fitted(self)
-        return self._penalty.dense()
-
     def task_similarity(self) -> FloatArray:
         """Return the cosines between the tasks' functions, after taking away their mean.
 
@@ -183,27 +269,20 @@ class MultiTaskModel(BaseEstimator):
             return cosines(self.coef_, self.coef_)
         return cosines(self.dual_coef_, self.dual_coef_ @ self._kernel_rows(self.X_fit_))
 
-    @available_if(has_mixture)
-    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
-        """Return where `ObjectiveSearch` looks for the weights of a `Mixture`: 1e-3 to 1e3 each."""
-        return mixture_domain(self.coupling)
-
     def task_ids(self, X: Any) -> Ids | None:
         """Return each row's id from `task_column`, if there is one. It needs no fit."""
-        return (
-            None if self.task_column is None else read_rows(computed(X), None, self.task_column)[1]
-        )
+        return None if self.task_column is None else read_task_column(X, self.task_column)[0]
 
     def _scores(self, X: Any, task: Any) -> FloatArray:
         """Return one value a row if the rows have ids, and otherwise one for each column of Y."""
         check_is_fitted(self)
-        X, layout = computed(X), self._layout
-        if hasattr(X, "columns"):  # first, since the names say more about what is wrong
-            validate_data(self, X, skip_check_array=True, reset=False)
+        X, layout = in_memory(X), self._layout
+        if is_frame := column_labels(X) is not None:  # first: the names say more of what is wrong
+            check_columns(self, X, reset=False)
         features, ids, _ = read_rows(X, task, layout.task_column)
-        if not hasattr(X, "columns"):
+        if not is_frame:
             width = features.shape[1] + (layout.task_column is not None)
-            validate_data(self, np.empty((0, width)), skip_check_array=True, reset=False)
+            check_columns(self, np.empty((0, width)), reset=False)
         if ids is None and layout.n_outputs is None:
             raise ValueError(
                 "the model was fitted with task ids, so it needs each row's id: pass task=, or, "
@@ -224,14 +303,22 @@ class MultiTaskModel(BaseEstimator):
     def _task_codes(self, ids: Ids) -> IndexArray:
         """Return each row's position in ``tasks_``, or T for an unknown task."""
         check_choice("unknown_task", self.unknown_task, ["mean", "error"])
-        _ids.check_same_kind("task", self.tasks_, ids)
         codes = _ids.locate(self.tasks_, ids)
         if self.unknown_task == "error" and (codes < 0).any():
+            _ids.check_same_kind("task", self.tasks_, ids)
             raise ValueError(
                 f"the task {_ids.show(_ids.encode(ids[codes < 0])[0])} was not seen in fit; "
                 'name it in the coupling, or set unknown_task="mean"'
             )
+        if (codes < 0).all():
+            _ids.report_no_match(self.tasks_, ids)
         return np.where(codes < 0, len(self.tasks_), codes)
+
+    def _in_fitted_order(self, y: Any) -> Any:
+        """Return a frame of targets with its columns in the order that `fit` saw."""
+        return in_order(
+            "y", in_memory(y), self.tasks_[: self._layout.n_outputs or 0].tolist() or None
+        )
 
     def _apply(self, coef: FloatArray, X: Any, codes: IndexArray | None) -> FloatArray:
         if codes is None:
@@ -281,28 +368,13 @@ class MultiTaskRegression(RegressorMixin, MultiTaskModel):
     ) -> float:
         """Return R² over the observed targets: pooled if rows have ids, else the columns' mean.
 
+        A constant column is left out, unless all are. A frame's columns are matched by name.
+
         Parameters
         ----------
         X, y, sample_weight, task
             As in `fit`.
         """
         predicted = self.predict(X, task=task)
-        n = len(predicted)
-        Y, predicted = read_targets(y, n, per_task=False).reshape(n, -1), predicted.reshape(n, -1)
-        if Y.shape != predicted.shape:
-            raise ValueError(
-                f"y has {Y.shape[1]} columns, but the model predicts {predicted.shape[1]}"
-            )
-        weight = check_sample_weight(computed(sample_weight), n)
-        weight = np.ones(n) if weight is None else weight
-        seen = ~np.isnan(Y) & (weight > 0)[:, None]
-        if not seen.any():
-            raise no_observations()
-        if seen.all():
-            return float(r2_score(Y, predicted, sample_weight=weight))
-        counts = seen.sum(axis=0)  # R² needs two values
-        scores = [
-            r2_score(Y[seen[:, t], t], predicted[seen[:, t], t], sample_weight=weight[seen[:, t]])
-            for t in np.flatnonzero(counts >= min(2, counts.max()))
-        ]
-        return float(np.mean(scores))
+        Y = read_numbers(self._in_fitted_order(y), len(predicted))
+        return regression_score(Y, predicted, sample_weight)

@@ -1,7 +1,7 @@
 """Classification as multi-task regression: one task a class, a label, or a group of rows."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,17 +9,24 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.arrays import as_number_table, check_finite
+from objadapt._data.containers import in_memory
+from objadapt._data.labels import MISSING, as_codes, has_signs
+from objadapt._data.missing import missing
+from objadapt._data.targets import as_targets
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, all_or_nothing
-from objadapt.losses import Logistic, PointwiseLoss
+from objadapt._utils.validation import FloatArray
+from objadapt.losses import Loss, PointwiseLoss
+from objadapt.losses.traits import log_odds, traits
+from objadapt.metrics.scoring import class_accuracy, label_accuracy
 from objadapt.multitask import _ids
-from objadapt.multitask._inputs import column_ids, computed, no_observations, read_targets
+from objadapt.multitask._inputs import check_observed, column_ids
 from objadapt.multitask._regressor import LossModel
 
 
 def _is_logistic(model: "MultiTaskClassifier") -> bool:
-    return isinstance(model.loss, Logistic) or model.loss == "logistic"
+    loss = model.loss
+    return loss == "logistic" or (isinstance(loss, Loss) and traits(loss).link is log_odds)
 
 
 @storable("MultiTaskClassifier")
@@ -32,7 +39,7 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
     - an n x T table of 0 and 1 (or -1 and 1): each column;
     - one of two labels a row, with task ids: each id.
 
-    NaN means not observed. With the squared loss and no coupling it equals scikit-learn's
+    NaN or a mask means not observed. With the squared loss and no coupling it equals scikit-learn's
     `RidgeClassifier`.
 
     Parameters
@@ -93,43 +100,30 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
             verbose=verbose,
         )
 
-    @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        task: ArrayLike | None = None,
-    ) -> Self:
-        """Fit all tasks together.
-
-        Parameters
-        ----------
-        X, sample_weight, task
-            As in `MultiTaskRidge.fit`.
-        y : array-like of shape (n,) or (n, T)
-            One label a row, or a table of 0 and 1.
-        """
-        loss, y = self._checked_loss(), computed(y)
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: Any = None) -> tuple[Any, ...]:
+        loss, y = self._checked_loss(), in_memory(y)
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         has_ids = task is not None or self.task_column is not None
-        self._is_table = _shape(y)[1:] > (1,) or (_is_one_label_table(y) and not has_ids)
+        labels = as_targets("y", np.array(y, object) if isinstance(y, list | tuple) else y)
+        table = _as_label_table(labels, has_ids)
+        self._is_table = table is not None
         tasks: _ids.Ids | None
-        if self._is_table:
-            positive, self._answers = _read_table(y)
+        if table is not None:
+            positive = np.where(table[0] == MISSING, np.nan, table[0])
+            dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" else np.int64
+            self._answers = np.array([table[1], 1], dtype)
             classes, tasks = np.arange(positive.shape[1]), column_ids(y, positive.shape[1])
         else:
-            classes, positive = _read_labels(y)
-            _check_classes(classes, has_ids)
+            classes, positive = _read_classes(labels, has_ids)
             self._answers, tasks = classes, None if has_ids else classes[1:]
             if not has_ids and (len(classes) > 2 or self.coupling is not None):
-                tasks, positive = classes, _one_against_the_rest(positive, len(classes))
-        targets = positive if isinstance(loss, Logistic) else 2 * positive - 1
+                each = positive[:, None] == np.arange(len(classes))  # one against the rest
+                tasks, positive = classes, np.where(np.isnan(positive)[:, None], np.nan, each)
+        targets = positive if traits(loss).labels else 2 * positive - 1
         observed = self._read(X, targets, sample_weight, task, tasks)
         self.classes_ = classes
-        return self._minimise(observed, loss)
+        return (observed,)
 
     def decision_function(self, X: Any, *, task: ArrayLike | None = None) -> FloatArray:
         """Return the scores: one a row for a choice of two, else one for each class or label.
@@ -189,22 +183,12 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
         X, y, sample_weight, task
             As in `fit`.
         """
-        predicted, y = self.predict(X, task=task), computed(y)
-        n = len(predicted)
+        predicted = self.predict(X, task=task)
         if self._is_table:
-            truth = _read_table(read_targets(y, n, per_task=False).reshape(n, -1))[0]
-            codes = (predicted == self._answers[1]).reshape(n, -1)
-        else:
-            classes, truth = _read_labels(y)
-            _ids.check_same_kind("y", self.classes_, classes)
-            truth, codes = truth[:, None], _ids.locate(classes, predicted)[:, None]
-        if truth.shape != codes.shape:
-            raise ValueError(f"y has shape {truth.shape}, but the predictions have {codes.shape}")
-        weight, missing = check_sample_weight(computed(sample_weight), n), np.isnan(truth)
-        share = np.where(missing.all(axis=1), 0.0, 1.0 if weight is None else weight)
-        if not share.any():
-            raise no_observations()
-        return float(np.average(((truth == codes) | missing).all(axis=1), weights=share))
+            return label_accuracy(self._in_fitted_order(y), predicted, sample_weight)
+        if isinstance(y, list | tuple) and predicted.dtype == object:
+            y = np.array(y, object)  # NumPy would turn [1, "a"] into strings
+        return class_accuracy(y, predicted, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -212,66 +196,36 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
         return tags
 
 
-def _shape(y: Any) -> tuple[int, ...]:
-    return tuple(y.shape) if hasattr(y, "shape") else np.asarray(y, object).shape
-
-
-def _is_one_label_table(y: Any) -> bool:
-    if _shape(y)[1:] != (1,):
-        return False
+def _as_label_table(labels: NDArray[Any], has_ids: bool) -> tuple[NDArray[Any], int] | None:
+    """Return a table's codes and the value that says no in it, or None if these are classes."""
+    if labels.ndim < 2 or (has_ids and labels.shape[1] == 1):
+        return None
     try:
-        _read_table(y)
-    except (TypeError, ValueError):
-        return False
-    return True
+        table = as_number_table("y", labels)
+        return as_codes("y", table), -1 if has_signs(table) else 0
+    except (TypeError, ValueError) as error:
+        if labels.shape[1:] == (1,):
+            return None
+        raise type(error)(
+            f"Unknown label type: a 2-D y must hold -1 and 1, or 0 and 1, and several classes need "
+            f"a 1-D y. {error}"
+        ) from None
 
 
-def _read_table(y: Any) -> tuple[FloatArray, NDArray[Any]]:
-    """Return a table of labels as 0, 1 and NaN, and the values that stand for no and yes in it."""
-    Y = as_floats("y", y, ndim=2, allow_nan=True)
-    no = -1 if (Y == -1).any() else 0
-    other = Y[(no != Y) & (Y != 1) & ~np.isnan(Y)]
-    if other.size:
-        raise ValueError(
-            f"Unknown label type: a 2-D y must hold {no} and 1, or NaN, but has {other[0]:g}; for "
-            "several classes pass a 1-D y"
-        )
-    dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" else np.int64
-    return Y.clip(min=0), np.array([no, 1], dtype)
-
-
-def _read_labels(y: Any) -> tuple[NDArray[Any], FloatArray]:
+def _read_classes(labels: NDArray[Any], has_ids: bool) -> tuple[NDArray[Any], FloatArray]:
     """Return the sorted classes, and each row's position among them, or NaN if it has none."""
-    labels = np.asarray(y, object) if isinstance(y, list | tuple) else np.asarray(y)
-    if labels.shape[1:] == (1,):
-        labels = labels[:, 0]
+    labels = labels[:, 0] if labels.ndim == 2 else labels
     if labels.ndim != 1:
         raise ValueError(f"y must hold one label for each row; got shape {labels.shape}")
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y; give integers or strings")
-    if labels.dtype.kind == "O":
-        known = ~np.array([_ids.is_missing(label) for label in labels], bool)
-    else:
-        known = labels == labels
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise ValueError("y contains infinity; use NaN for a label that is not known")
-    if not known.any():
-        raise no_observations()
-    classes, positions = _ids.encode(_ids.as_ids("y", labels[known]))
+    if labels.dtype.kind == "f":
+        check_finite("y", labels, allow_nan=True)
+    known, codes = ~missing(labels), np.full(len(labels), np.nan)
+    check_observed(known)
+    classes, codes[known] = _ids.encode(_ids.as_ids("y", labels[known]))  # they may be task ids
     if classes.dtype.kind == "f":
         raise ValueError(
             "Unknown label type: y is continuous; use MultiTaskRegressor, or give classes"
         )
-    codes = np.full(len(labels), np.nan)
-    codes[known] = positions
-    return classes.astype(labels.dtype) if labels.dtype.kind in "iuf" else classes, codes
-
-
-def _one_against_the_rest(codes: FloatArray, n_classes: int) -> FloatArray:
-    return np.where(np.isnan(codes)[:, None], np.nan, codes[:, None] == np.arange(n_classes))
-
-
-def _check_classes(classes: NDArray[Any], has_ids: bool) -> None:
     if len(classes) < 2:
         raise ValueError(
             f"y has only 1 class, {_ids.show(classes)}; a classifier needs two or more"
@@ -281,3 +235,4 @@ def _check_classes(classes: NDArray[Any], has_ids: bool) -> None:
             f"y has {len(classes)} classes, but tasks with ids must be binary: the coupling "
             "relates either tasks or classes. Fit one model for each class, or leave the ids out"
         )
+    return classes.astype(labels.dtype) if labels.dtype.kind in "iuf" else classes, codes

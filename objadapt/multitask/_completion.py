@@ -5,29 +5,29 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from objadapt._data.arrays import check_sample_weight
+from objadapt._data.containers import in_memory
+from objadapt._data.features import read_features_for
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, all_or_nothing, check_count, check_real
-from objadapt.domains import Box
 from objadapt.multitask import _ids
-from objadapt.multitask._base import cosines, has_mixture, mixture_domain
+from objadapt.multitask._base import CoupledModel, cosines
 from objadapt.multitask._couplings import as_coupling
-from objadapt.multitask._inputs import column_ids, computed, read_features
+from objadapt.multitask._inputs import column_ids
 from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._solvers import completion
 
 # Up to this many columns a learned A is free by default; beyond, it has this rank.
 _FULL_COLUMNS = 300
 _DEFAULT_RANK = 40
-_CHUNK_VALUES = 1 << 20
+_CHUNK_VALUES = 1 << 20  # `transform` makes dense copies of at most this many values at a time
 
 
 @storable("MatrixCompletion")
-class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
     """Matrix completion: multi-task regression with X = I and one task a column.
 
     It takes off a bias for each row and column, and then minimises Σ (W - Y)² + alpha Tr(W A Wᵀ)
@@ -89,11 +89,14 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         sample_weight : array-like of shape (n,), optional
             A row counts as this many copies of itself.
         """
+        return self._solve(*self._prepare(X, y, sample_weight))
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, FloatArray, int | None]:
         self._alpha = check_real("alpha", self.alpha, low=0, strict=True)
         rank = None if self.rank is None else check_count("rank", self.rank)
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise TypeError(f"fit_intercept must be a bool; got {self.fit_intercept!r}")
-        X, coupling = computed(X), as_coupling(self.coupling)
+        X, coupling = in_memory(X), as_coupling(self.coupling)
         Y = self._read(X, reset=True)
         weight = check_sample_weight(sample_weight, Y.shape[0])
         Y, weight = (
@@ -104,13 +107,14 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "X has no observed value: each is NaN, not stored, or has a weight of 0"
             )
         self.tasks_ = _ids.extended(column_ids(X, Y.shape[1], "X"), coupling._named_tasks())
-        penalty = coupling._penalty(self.tasks_)
         no_biases = completion.Biases(np.zeros(Y.shape[1]), np.inf)
         self._biases = completion.fit_biases(Y, weight) if self.fit_intercept else no_biases
         self.intercept_, self._power = self._biases.columns, 0.0
-        if hasattr(self, "loss_curve_"):
-            delattr(self, "loss_curve_")
-        if isinstance(penalty, Unknown):
+        self.__dict__.pop("loss_curve_", None)
+        return Y, weight, rank
+
+    def _solve(self, Y: Any, weight: FloatArray, rank: int | None) -> Self:
+        if isinstance(penalty := self._coupling_matrix(), Unknown):
             self._power = penalty.power
             residual = self._biases.removed(Y)[0]
             residual.data *= np.sqrt(weight).repeat(np.diff(Y.indptr))  # gives the copies' WᵀW
@@ -144,7 +148,7 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             Observed entries keep their values.
         """
         check_is_fitted(self)
-        Y = self._read(computed(X), reset=False)
+        Y = self._read(X, reset=False)
         (n, T), B = Y.shape, completion.covariance(self._penalty)
         residual, levels = self._biases.removed(Y)
         C = completion.solve_rows(residual, B, self._alpha)
@@ -158,11 +162,7 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         """Return the observed entries as a CSR array."""
-        if hasattr(X, "columns"):  # first, since the names say more about what is wrong
-            validate_data(self, X, skip_check_array=True, reset=reset)
-        Y = read_features(X, allow_nan=True)
-        if not hasattr(X, "columns"):
-            validate_data(self, Y, skip_check_array=True, reset=reset)
+        Y = read_features_for(self, X, reset=reset, allow_nan=True)
         if sparse.issparse(Y):
             seen = ~np.isnan(Y.data)
             ends = np.concatenate([[0], np.cumsum(seen)])[Y.indptr]
@@ -170,12 +170,6 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         seen = ~np.isnan(Y)
         ends = np.concatenate([[0], np.cumsum(seen.sum(axis=1))])
         return sparse.csr_array((Y[seen], seen.nonzero()[1], ends), shape=Y.shape)
-
-    @property
-    def coupling_(self) -> FloatArray:
-        """The T x T penalty matrix A, built on access. Alike columns have negative entries."""
-        check_is_fitted(self)
-        return self._penalty.dense()
 
     def task_similarity(self) -> FloatArray:
         """Return the T x T cosines between the columns, without their biases and their mean.
@@ -186,11 +180,6 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         values, vectors = np.linalg.eigh(completion.covariance(self._penalty).dense())
         columns = vectors * (values.clip(min=0) / values[-1]) ** ((self._power + 1) / 2)
         return cosines(columns, columns)
-
-    @available_if(has_mixture)
-    def weight_domain(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Box:
-        """Return where to look for the weights of a `Mixture`: 1e-3 to 1e3 each."""
-        return mixture_domain(self.coupling)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -11,14 +11,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from objadapt._data.arrays import as_floats
+from objadapt._data.containers import in_memory, is_dask
+from objadapt._data.splits import cross_validation
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, all_or_nothing, check_count
 from objadapt.multitask._base import MultiTaskRegression
 from objadapt.multitask._couplings import Coupling, Isotropic, Mixture, as_coupling
 from objadapt.multitask._data import Complete, Data
-from objadapt.multitask._folds import Dealt, Fold, complementary, deal, row_fold, splits_of
+from objadapt.multitask._folds import Fold, FoldStats, complementary, fold_rows, row_fold, splits_of
 from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import Observed, check_observed, computed, is_dask, read_rows
+from objadapt.multitask._inputs import check_observed, read_rows
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._problem import Problem
@@ -33,6 +35,11 @@ from objadapt.multitask._solvers.leave_one_out import Intercept
 from objadapt.multitask._stats import TaskStats, check_stats
 
 _DEFAULT_FOLDS = 5
+# Errors within this share of the least are equal, so the order of a sum cannot change the choice.
+_TIE = 1e-9
+
+# All of the data, and either its folds or the rows to leave out one at a time.
+Validation = tuple[Data | Moments, list[Fold] | Data]
 
 
 class _CrossValidated(MultiTaskRegression):
@@ -60,20 +67,32 @@ class _CrossValidated(MultiTaskRegression):
         groups : array-like of shape (n,), optional
             For a splitter such as `GroupKFold`.
         """
+        return self._solve(*self._prepare(X, y, sample_weight, task, groups))
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, task: Any = None, groups: Any = None
+    ) -> Validation:
         self._check_options()
         if groups is not None and not hasattr(self.cv, "split"):
             raise ValueError("groups needs a splitter that uses them; set cv=GroupKFold(5)")
         if is_dask(X) and self.kernel is None:
-            return self._fit_dask(X, y, sample_weight, task, groups)
-        X = computed(X)
+            return self._from_dask(X, y, sample_weight, task, groups)
+        X = in_memory(X)
         observed = self._read(X, y, sample_weight, task)
-        data, form = observed.data, choose_form(observed.data)
+        data, form, k = observed.data, choose_form(observed.data), self._n_folds()
         if self.cv is None and self._can_leave_one_out(data) and form != "matrix-free":
-            return self._choose(
-                Moments.of(data) if form == "primal" else data, data, observed.tasks
-            )
-        folds, whole = self._folds(observed, form == "primal", groups, (X, task))
-        return self._choose(whole, folds, observed.tasks)
+            return observed.reduced, data
+        n = data.X.shape[0]
+        if k is None:
+            splits = splits_of(self.cv, n, groups, lambda: read_rows(X, task, self.task_column)[1])
+        elif form == "primal":
+            return complementary([Moments.of(data.rows(rows)) for rows in fold_rows(observed, k)])
+        else:
+            splits = cross_validation(fold_rows(observed, k), n)
+        if form != "primal":
+            return data, [row_fold(data, *split) for split in splits]
+        folds = [Fold(*(Moments.of(data.rows(rows)) for rows in split)) for split in splits]
+        return Moments.of(data), folds
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -94,7 +113,7 @@ class _CrossValidated(MultiTaskRegression):
         return alphas
 
     def _n_folds(self) -> int | None:
-        """Return the number of folds to deal, or None if `cv` gives the splits."""
+        """Return the number of folds, or None if `cv` gives the splits."""
         if isinstance(self.cv, numbers.Number):
             return check_count("cv", self.cv, low=2)
         return _DEFAULT_FOLDS if self.cv is None else None
@@ -119,52 +138,30 @@ class _CrossValidated(MultiTaskRegression):
             return self.kernel is not None or data.n_tasks == 1
         return all(as_coupling(coupling)._is_fixed for coupling in given)
 
-    def _folds(
-        self, observed: Observed, as_moments: bool, groups: Any, inputs: tuple[Any, Any]
-    ) -> tuple[list[Fold], Data | Moments]:
-        """Return the folds, and all of the data in the same form."""
-        data, k = observed.data, self._n_folds()
-        n = data.X.shape[0]
-        if k is None:
-            splits = splits_of(self.cv, n, groups, lambda: read_rows(*inputs, self.task_column)[1])
-        elif as_moments:
-            return complementary([Moments.of(data.rows(rows)) for rows in deal(observed, k)])
-        else:
-            splits = [(np.setdiff1d(np.arange(n), rows), rows) for rows in deal(observed, k)]
-        if not as_moments:
-            return [row_fold(data, *split) for split in splits], data
-        folds = [Fold(*(Moments.of(data.rows(rows)) for rows in split)) for split in splits]
-        return folds, Moments.of(data)
-
-    def _fit_dask(self, X: Any, y: Any, sample_weight: Any, task: Any, groups: Any) -> Self:
+    def _from_dask(self, X: Any, y: Any, sample_weight: Any, task: Any, groups: Any) -> Validation:
         from objadapt.multitask._dask import Chunks
 
         chunks, named = Chunks(X, y, sample_weight, task, self.task_column), self._named_tasks()
         if (k := self._n_folds()) is not None:
-            return self._fit_parts(chunks.total(partial(Dealt.of, k=k)).staggered(named))
+            return complementary(
+                self._moments(chunks.total(partial(FoldStats.of, k=k)).folds(named))
+            )
         n = sum(chunks.sizes())
-        splits = splits_of(self.cv, n, computed(groups), chunks.ids)
-        stats = chunks.totals(TaskStats._of, [np.arange(n), *chain(*splits)])
-        check_observed(stats[0].counts)
-        stats = [part._with_tasks(named) for part in stats]
-        whole, *parts = (part._moments for part in stats)
-        self._begin(stats[0]._layout)
-        return self._choose(whole, list(map(Fold, parts[::2], parts[1::2])), stats[0].tasks)
+        splits = splits_of(self.cv, n, in_memory(groups), chunks.ids)
+        whole, *parts = self._moments(chunks.totals(TaskStats._of, [np.arange(n), *chain(*splits)]))
+        return whole, list(map(Fold, parts[::2], parts[1::2]))
 
-    def _fit_parts(self, parts: list[TaskStats]) -> Self:
-        """Test on each of `parts` in turn; they have the same tasks."""
-        folds, whole = complementary([part._moments for part in parts])
-        check_observed(whole.task_weights)
-        self._begin(parts[0]._layout)
-        return self._choose(whole, folds, parts[0].tasks)
+    def _moments(self, parts: Sequence[TaskStats]) -> list[Moments]:
+        """Begin a fit to `parts`, and return their statistics over one list of tasks."""
+        total = reduce(TaskStats.__add__, parts)._with_tasks(self._named_tasks())
+        check_observed(total.counts)
+        self._begin(total._layout, total.tasks)
+        return [part._on(total.tasks) for part in parts]
 
-    def _choose(self, whole: Data | Moments, judge: list[Fold] | Data, tasks: Ids) -> Self:
-        """Try every candidate on the folds, or by leaving out rows of `judge`, and fit the best."""
-        scales, given, modes = (
-            Scales.of(whole, self.task_weight),
-            self._given_couplings(),
-            self._modes(),
-        )
+    def _solve(self, whole: Data | Moments, validation: list[Fold] | Data) -> Self:
+        """Try every candidate on the folds, or by leaving out single rows, and fit the best."""
+        tasks, scales = self.tasks_, Scales.of(whole, self.task_weight)
+        given, modes = self._given_couplings(), self._modes()
         couplings = given or automatic_couplings(len(tasks), scales, learned=self.kernel is None)
         penalties = [as_coupling(coupling)._penalty(tasks) for coupling in couplings]
         alphas = self._given_alphas()
@@ -172,12 +169,12 @@ class _CrossValidated(MultiTaskRegression):
             scales.alphas(penalties if given else penalties[:1]) if alphas is None else alphas
         )
         problems: dict[Intercept, Problem] = {}
-        if isinstance(judge, Data):
+        if isinstance(validation, Data):
             problems = {mode: self._problem(whole, mode) for mode in modes}
-            errors = self._leave_one_out(judge, whole, problems, penalties)
+            errors = self._leave_one_out(validation, whole, problems, penalties)
         else:
             errors = fold_errors(
-                self._usable(judge),
+                self._usable(validation),
                 self._problem,
                 modes,
                 penalties,
@@ -188,8 +185,7 @@ class _CrossValidated(MultiTaskRegression):
         if not np.isfinite(errors).any():
             raise ValueError("the validation errors overflow float64; scale X and y nearer to 1")
 
-        # The first within rounding of the least, so the order of a sum cannot change the choice.
-        first = np.argmax(errors <= np.nanmin(errors) * (1 + 1e-9))
+        first = np.argmax(errors <= np.nanmin(errors) * (1 + _TIE))
         m, c, a = map(int, np.unravel_index(first, errors.shape))
         labels = _labels(couplings, modes)
         self.cv_errors_ = dict(zip(labels, errors.reshape(len(labels), -1), strict=True))
@@ -197,8 +193,7 @@ class _CrossValidated(MultiTaskRegression):
         self.best_coupling_ = clone(couplings[c], safe=False)
         self.best_label_, self.best_error_ = labels[m * len(couplings) + c], float(errors[m, c, a])
         problem = problems.get(modes[m]) or self._problem(whole, modes[m])
-        self._keep(problem.solve(penalties[c], self.alpha_, verbose=self.verbose), tasks)
-        return self
+        return self._keep(problem.solve(penalties[c], self.alpha_, verbose=self.verbose))
 
     def _leave_one_out(
         self,
@@ -244,7 +239,7 @@ def _labels(couplings: list[Any], modes: list[Intercept]) -> list[str]:
 class MultiTaskRidgeCV(_CrossValidated):
     """`MultiTaskRidge` that chooses alpha, the coupling and the intercept by cross-validation.
 
-    The rows are read once, and every candidate is fitted and judged on the folds' statistics.
+    The rows are read once, and every candidate is fitted and tested on the folds' statistics.
 
     Parameters
     ----------
@@ -254,7 +249,7 @@ class MultiTaskRidgeCV(_CrossValidated):
         "auto" tries independent tasks, five isotropic strengths and a learned coupling.
     cv : int, splitter or list of splits, optional
         None leaves one row out at a time if Y is complete, in memory, and no coupling is learned;
-        otherwise it is 5. A count deals each task's rows to the folds in turn. A stratified
+        otherwise it is 5. A count gives each task's rows to the folds in turn. A stratified
         splitter stratifies by task.
     fit_intercept : "auto", bool or "coupled", default="auto"
         "auto" tries True and "coupled".
@@ -313,9 +308,8 @@ class MultiTaskRidgeCV(_CrossValidated):
         self._check_options()
         if not isinstance(folds, list | tuple) or len(folds) < 2:
             raise TypeError("folds must be a list of two or more TaskStats, one for each fold")
-        total = reduce(TaskStats.__add__, [check_stats(fold, self.task_column) for fold in folds])
-        tasks = total._with_tasks(self._named_tasks()).tasks
-        return self._fit_parts([TaskStats(fold._on(tasks), tasks, total._layout) for fold in folds])
+        parts = self._moments([check_stats(fold, self.task_column) for fold in folds])
+        return self._solve(*complementary(parts))
 
 
 @storable("MultiTaskKernelRidgeCV")

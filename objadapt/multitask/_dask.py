@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 
-from objadapt._data.containers import is_dask
+from objadapt._data.containers import in_memory, is_dask
 from objadapt._utils.validation import IndexArray
 from objadapt.multitask import _ids
 from objadapt.multitask._ids import Ids
@@ -42,7 +42,7 @@ class Chunks:
             if is_dask(value):
                 self._blocks[name], self._sizes[name] = _blocks(value), _known_sizes(value)
             elif value is not None and not np.isscalar(value):
-                whole = _ids.as_ids(name, value) if name == "task" else _sliceable(value)
+                whole = _ids.as_ids(name, value) if name == "task" else _sliceable(in_memory(value))
                 self._blocks[name], self._sizes[name] = [whole], [whole.shape[0]]
 
     def total(self, summarise: Callable[[Observed], Summary]) -> Summary:
@@ -135,7 +135,7 @@ def _rows(block: Any, first: int, last: int) -> Any:
 
 def _stacked(pieces: list[Any]) -> Any:
     if not hasattr(pieces[0], "iloc"):
-        return np.concatenate(pieces)
+        return np.ma.concatenate(pieces)
     import pandas as pd
 
     return pd.concat(pieces)

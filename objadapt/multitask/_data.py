@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from objadapt._core.tasks import grams
 from objadapt._data.masked import MaskedProducts
 from objadapt._utils.validation import FloatArray, IndexArray
 
@@ -216,13 +217,19 @@ class Entries(Data):
 
     def rows(self, index: IndexArray) -> Self:
         counts = np.diff(self._indptr)[index]
-        row = np.repeat(np.arange(len(index)), counts)
+        row = np.repeat(np.arange(len(index), dtype=np.intp), counts)
         kept = np.arange(len(row)) + (self._indptr[index] - np.cumsum(counts) + counts)[row]
         y, weight, task = self.y[kept], self.weight[kept], self.task[kept]
         return replace(self, X=self.X[index], y=y, weight=weight, row=row, task=task)
 
     def mean_weighted(self) -> Self:
         return replace(self, weight=self.weight / self.task_weights[self.task])
+
+
+def group_by(codes: IndexArray, count: int) -> list[IndexArray]:
+    """Return the places of each code below `count`, in order."""
+    start, order = grams.group_by_task(np.ascontiguousarray(codes, np.intp), count)
+    return np.split(order, start[1:-1])
 
 
 def divide(numerator: FloatArray, denominator: FloatArray) -> FloatArray:

@@ -1,8 +1,8 @@
 """Folds for cross-validation, as rows or as statistics.
 
-A count k deals the rows out in turn: row i of a table goes to fold i mod k, and with task ids the
-j-th observation of the t-th task goes to fold (t + j) mod k. So each task is spread evenly, and a
-chunk can be dealt before anyone knows how many rows precede it.
+With a count k, row i of a table goes to fold i mod k, and with task ids the j-th observation of the
+t-th task goes to fold (t + j) mod k. So each task is spread evenly, and a chunk can be divided
+before anyone knows how many rows precede it.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,6 +14,7 @@ import numpy as np
 from sklearn import model_selection
 
 from objadapt._core.tasks import grams
+from objadapt._data.splits import Split, folds_in_turn, read_splits
 from objadapt._utils.validation import IndexArray
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Data, Entries
@@ -21,8 +22,6 @@ from objadapt.multitask._ids import Ids
 from objadapt.multitask._inputs import Observed
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._stats import TaskStats
-
-Split = tuple[IndexArray, IndexArray]
 
 _STRATIFIED = (
     model_selection.StratifiedKFold,
@@ -33,23 +32,22 @@ _STRATIFIED = (
 
 
 class Fold(NamedTuple):
-    """What one fit learns from, and what judges it."""
+    """What one fit learns from, and what it is tested on."""
 
     train: Data | Moments
     test: Data | Moments
 
 
-def deal(observed: Observed, k: int, *, stagger: bool = True) -> list[IndexArray]:
-    """Return the rows of each of k folds. Without `stagger`, every task starts at fold 0."""
+def fold_rows(observed: Observed, k: int, *, shift_by_task: bool = True) -> list[IndexArray]:
+    """Return the rows of each of k folds. Without `shift_by_task`, every task starts at fold 0."""
     data = observed.data
     if observed.layout.n_outputs is not None:
-        return [np.arange(first, data.X.shape[0], k) for first in range(k)]
+        return folds_in_turn(np.arange(data.X.shape[0]), k)
     assert isinstance(data, Entries)
     start, order = grams.group_by_task(np.ascontiguousarray(data.task), data.n_tasks)
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order)) - start[data.task[order]]
-    fold = (turn + data.task * stagger) % k
-    return [data.row[fold == j] for j in range(k)]
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - start[data.task[order]]
+    return [data.row[entries] for entries in folds_in_turn(rank + data.task * shift_by_task, k)]
 
 
 def splits_of(cv: Any, n_rows: int, groups: Any, ids: Callable[[], Ids | None]) -> list[Split]:
@@ -62,20 +60,7 @@ def splits_of(cv: Any, n_rows: int, groups: Any, ids: Callable[[], Ids | None]) 
             raise ValueError(f"cv={type(cv).__name__} stratifies by task id, and there are none")
         classes = _ids.encode(task)[1]
     pairs = cv.split(np.zeros((n_rows, 1)), classes, groups) if hasattr(cv, "split") else cv
-    splits = [(_as_rows(train, n_rows), _as_rows(test, n_rows)) for train, test in pairs]
-    if not splits:
-        raise ValueError("cv gave no splits; a generator can be used once only, so pass a list")
-    return splits
-
-
-def _as_rows(index: Any, n_rows: int) -> IndexArray:
-    rows = np.asarray(index)
-    if rows.dtype == bool and rows.shape == (n_rows,):
-        return np.flatnonzero(rows)
-    is_index = rows.ndim == 1 and (rows.dtype.kind in "iu" or not rows.size)
-    if not is_index or (rows.size and not 0 <= rows.min() <= rows.max() < n_rows):
-        raise ValueError(f"cv must give pairs of row numbers from 0 to {n_rows - 1}")
-    return np.sort(rows).astype(np.intp)
+    return [(np.sort(train), np.sort(test)) for train, test in read_splits(pairs, n_rows)]
 
 
 def row_fold(data: Data, train: IndexArray, test: IndexArray) -> Fold:
@@ -86,48 +71,48 @@ def row_fold(data: Data, train: IndexArray, test: IndexArray) -> Fold:
     return Fold(*parts)
 
 
-def complementary(parts: list[Moments]) -> tuple[list[Fold], Moments]:
-    """Return the folds that each test on one of `parts`, and the statistics of all of them."""
+def complementary(parts: list[Moments]) -> tuple[Moments, list[Fold]]:
+    """Return the statistics of all of `parts`, and the folds that each test on one of them."""
     before = list(accumulate(parts, Moments.merged))
     after = list(accumulate(parts[:0:-1], Moments.merged))[::-1]  # after[j] starts at part j + 1
     trains = [after[0], *map(Moments.merged, before[:-2], after[1:]), before[-2]]
-    return list(map(Fold, trains, parts)), before[-1]
+    return before[-1], list(map(Fold, trains, parts))
 
 
 @dataclass(frozen=True)
-class Dealt:
-    """The statistics of the k folds of some consecutive rows, and how many each task has had."""
+class FoldStats:
+    """The statistics of the k folds of some consecutive rows, and each task's count of rows."""
 
     parts: list[TaskStats]
-    turns: IndexArray
+    counts: IndexArray
 
     @classmethod
-    def of(cls, observed: Observed, k: int) -> "Dealt":
-        """Deal a chunk as if it were the first."""
+    def of(cls, observed: Observed, k: int) -> "FoldStats":
+        """Divide a chunk as if it were the first."""
         data, tasks, layout = observed.data, observed.tasks, observed.layout
-        folds = deal(observed, k, stagger=False)
+        folds = fold_rows(observed, k, shift_by_task=False)
         parts = [TaskStats(Moments.of(data.rows(rows)), tasks, layout) for rows in folds]
         if layout.n_outputs is not None:
             return cls(parts, np.full(len(tasks), data.X.shape[0]))
         return cls(parts, np.bincount(data.as_entries().task, minlength=len(tasks)))
 
-    def __add__(self, later: "Dealt") -> "Dealt":
-        moved = later.moved(self._turns(later.parts[0].tasks))
-        parts = [ours + theirs for ours, theirs in zip(self.parts, moved, strict=True)]
+    def __add__(self, later: "FoldStats") -> "FoldStats":
+        rotated = later.rotated(self._counts(later.parts[0].tasks))
+        parts = [ours + theirs for ours, theirs in zip(self.parts, rotated, strict=True)]
         tasks = parts[0].tasks
-        return Dealt(parts, self._turns(tasks) + later._turns(tasks))
+        return FoldStats(parts, self._counts(tasks) + later._counts(tasks))
 
-    def staggered(self, named: Ids) -> list[TaskStats]:
-        """Return the folds that `deal` gives for all of the rows, with the `named` tasks added."""
+    def folds(self, named: Ids) -> list[TaskStats]:
+        """Return what `fold_rows` gives for all of the rows, with the `named` tasks added."""
         parts = [part._with_tasks(named) for part in self.parts]
         if parts[0]._layout.n_outputs is not None:
             return parts
-        return replace(self, parts=parts).moved(np.arange(len(parts[0].tasks)))
+        return replace(self, parts=parts).rotated(np.arange(len(parts[0].tasks)))
 
-    def _turns(self, tasks: Ids) -> IndexArray:
-        return np.append(self.turns, 0)[_ids.locate(self.parts[0].tasks, tasks)]
+    def _counts(self, tasks: Ids) -> IndexArray:
+        return np.append(self.counts, 0)[_ids.locate(self.parts[0].tasks, tasks)]
 
-    def moved(self, steps: IndexArray) -> list[TaskStats]:
+    def rotated(self, steps: IndexArray) -> list[TaskStats]:
         """Return the folds with task t's rows moved on by ``steps[t]`` folds."""
         k, first = len(self.parts), self.parts[0]
         source = (np.arange(k)[:, None] - steps) % k
@@ -136,8 +121,8 @@ class Dealt:
         if (source == source[:, :1]).all():
             return [self.parts[j] for j in source[:, 0]]
         fields = zip(*(vars(part._moments).values() for part in self.parts), strict=True)
-        moved = [np.stack(field)[source, np.arange(len(steps))] for field in fields]
+        rotated = [np.stack(field)[source, np.arange(len(steps))] for field in fields]
         return [
             TaskStats(Moments(*each), first.tasks, first._layout)
-            for each in zip(*moved, strict=True)
+            for each in zip(*rotated, strict=True)
         ]

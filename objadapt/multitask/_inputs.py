@@ -2,23 +2,23 @@
 
 import numbers
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import check_array
+from numpy.typing import NDArray
 
-from objadapt._data.arrays import as_csr, as_floats, check_finite, check_sample_weight
+from objadapt._data.arrays import as_floats, check_sample_weight
+from objadapt._data.containers import column, column_labels, column_names, in_memory, take_columns
+from objadapt._data.features import read_features
+from objadapt._data.targets import read_numbers
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
+from objadapt._utils.validation import FloatArray, IndexArray, check_sparse_structure, is_sparse
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Complete, Data, Entries
 from objadapt.multitask._ids import Ids
-
-_PASS_THROUGH = (
-    'ColumnTransformer([("task", "passthrough", [{column!r}])], remainder=StandardScaler()), '
-    "with task_column=0"
-)
+from objadapt.multitask._moments import Moments
+from objadapt.multitask._problem import reduced
 
 
 @storable("TaskLayout")
@@ -63,6 +63,11 @@ class Observed:
     tasks: Ids
     layout: Layout
 
+    @cached_property
+    def reduced(self) -> Data | Moments:
+        """The data in the form for least squares, computed once for all of a search's arms."""
+        return reduced(self.data)
+
     def rows(self, index: IndexArray) -> "Observed":
         """Return the observations of some rows."""
         return replace(self, data=self.data.rows(index))
@@ -83,29 +88,24 @@ def all_tasks(tasks: Ids, named: Ids, layout: Layout) -> Ids:
     return _ids.encode(tasks)[0] if layout.n_outputs is None and len(named) else tasks
 
 
-def is_dask(value: Any) -> bool:
-    """Tell whether `value` is a Dask collection, without importing Dask."""
-    return hasattr(value, "__dask_graph__") and type(value).__module__.startswith("dask")
-
-
-def computed(value: Any) -> Any:
-    """Bring a Dask collection into memory; leave anything else as it is."""
-    return value.compute() if is_dask(value) else value
-
-
 def read_training_data(
     X: Any, y: Any, sample_weight: Any, task: Any, task_column: Any, *, chunk: bool = False
 ) -> Observed:
     """Check the arguments of `fit`. A `chunk` of a larger set may hold no observation."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    X, y, sample_weight = computed(X), computed(y), computed(sample_weight)
+    X, y = in_memory(X), in_memory(y)
     features, ids, position = read_rows(X, task, task_column, least_rows=0 if chunk else 1)
     n, d = features.shape
-    Y = read_targets(y, n, per_task=ids is not None)
-    weight = _read_weights(sample_weight, n, chunk)
-    names = _names(X)
-    layout = Layout(d + (position is not None), names, position, None, Y.ndim == 1)
+    Y, weight = read_numbers(y, n), _read_weights(sample_weight, n, chunk)
+    if ids is not None and Y.ndim == 2:
+        if Y.shape[1] > 1:
+            raise ValueError(
+                f"y has {Y.shape[1]} columns, but with task ids each row has one target; pass a "
+                "1-D y, or leave the ids out to make each column a task"
+            )
+        Y = Y.ravel()
+    layout = Layout(d + (position is not None), column_names(X), position, None, Y.ndim == 1)
 
     data: Data
     if ids is not None:
@@ -120,15 +120,10 @@ def read_training_data(
     return Observed(data, tasks, layout)
 
 
-def check_observed(task_weights: FloatArray) -> None:
+def check_observed(weights: NDArray[Any]) -> None:
     """Raise if there is nothing to learn from."""
-    if not task_weights.any():
-        raise no_observations()
-
-
-def no_observations() -> ValueError:
-    """Return the error for data that has nothing to learn from."""
-    return ValueError("y has no observed value: each is NaN or has a sample_weight of 0")
+    if not weights.any():
+        raise ValueError("y has no observed value: each is NaN or has a sample_weight of 0")
 
 
 def _from_table(X: Any, Y: FloatArray, weight: FloatArray) -> Data:
@@ -151,37 +146,11 @@ def _read_weights(sample_weight: Any, n_rows: int, chunk: bool) -> FloatArray:
     return np.ones(n_rows) if weight is None else weight
 
 
-def read_targets(y: Any, n_rows: int, *, per_task: bool) -> FloatArray:
-    """Return the targets as floats, with NaN where they are not observed."""
-    if isinstance(y, np.ndarray) and y.dtype.kind == "c":
-        raise ValueError(
-            "Complex data not supported in y; split it into its real and imaginary parts"
-        )
-    Y = as_floats("y", computed(y), ndim=(1, 2), allow_nan=True)
-    if len(Y) != n_rows:
-        raise ValueError(f"y has {len(Y)} rows and X has {n_rows}; give one row of y for each")
-    if Y.ndim == 2 and Y.shape[1] == 0:
-        raise ValueError("y has no columns; give at least one target")
-    if per_task and Y.ndim == 2:
-        if Y.shape[1] > 1:
-            raise ValueError(
-                f"y has {Y.shape[1]} columns, but with task ids each row has one target; pass a "
-                "1-D y, or leave the ids out to make each column a task"
-            )
-        return Y[:, 0].copy()
-    return Y
-
-
-def _names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
 def column_ids(table: Any, n_columns: int, name: str = "y") -> Ids:
     """Return the task ids of a table's columns: their names, or else their numbers."""
-    if not hasattr(table, "columns"):
+    if (labels := column_labels(table)) is None:
         return np.arange(n_columns)
-    ids = _ids.as_ids(f"{name}.columns", list(table.columns))
+    ids = _ids.as_ids(f"{name}.columns", labels)
     if len(_ids.encode(ids)[0]) < n_columns:
         raise ValueError(f"{name} has two columns of one name; rename one, since they are task ids")
     return ids
@@ -192,8 +161,8 @@ def read_rows(
 ) -> tuple[Any, Ids | None, int | None]:
     """Return the features, the rows' task ids if any, and the position of their column."""
     if task_column is None:
-        features = read_features(X, least_rows)
-        ids = None if task is None else _ids.as_ids("task", computed(task))
+        features = read_features(X, least_rows=least_rows)
+        ids = None if task is None else _ids.as_ids("task", task)
         if ids is not None and len(ids) != features.shape[0]:
             raise ValueError(
                 f"task has {len(ids)} ids for {features.shape[0]} rows; give one a row"
@@ -201,34 +170,43 @@ def read_rows(
         return features, ids, None
     if task is not None:
         raise ValueError("the ids come from task_column, so task must not be given as well")
-    if not hasattr(X, "columns"):
-        X = as_csr("X", X) if is_sparse(X) else _as_table(X)
+    X = _as_table(X)
+    ids, position = read_task_column(X, task_column)
+    others = take_columns(X, np.delete(np.arange(X.shape[1]), position))
+    return read_features(others, least_rows=least_rows), ids, position
+
+
+def read_task_column(X: Any, task_column: Any) -> tuple[Ids, int]:
+    """Return the ids that a column of X holds, and its position."""
+    X = _as_table(X)
     position = _find_column(X, task_column)
-    others = [j for j in range(X.shape[1]) if j != position]
-    table = getattr(X, "iloc", X)
-    column = X[:, [position]].toarray() if sparse.issparse(X) else table[:, position]
-    ids = _ids.as_ids("task_column", column)
+    ids = _ids.as_ids("task_column", column(X, position))
     if ids.dtype.kind == "f":
         raise ValueError(
             f"task_column={task_column!r} holds fractional ids such as "
             f"{_ids.show(ids[ids != np.rint(ids)][:1])}, so a scaler has probably changed them. "
-            f"Pass the column through: {_PASS_THROUGH.format(column=task_column)}"
+            f'Pass the column through: ColumnTransformer([("task", "passthrough", '
+            f"[{task_column!r}])], remainder=StandardScaler()), with task_column=0"
         )
-    return read_features(table[:, others], least_rows), ids, position
+    return ids, position
 
 
 def _as_table(X: Any) -> Any:
-    table = np.asarray(X)
-    if table.dtype.kind in "US":  # a list with string ids has turned its numbers into strings
-        table = np.array(X, object)
-    if table.ndim != 2:
-        raise ValueError(f"X must be 2-D, with the ids in task_column; got shape {table.shape}")
-    return table
+    """Return X in a form whose columns can be taken, each still in its own type."""
+    if is_sparse(X := in_memory(X)):
+        check_sparse_structure("X", X)
+        X = X.tocsr()
+    elif column_labels(X) is None and not np.ma.isMaskedArray(X):
+        X = np.asarray(X, object if isinstance(X, list | tuple) else None)
+        X = X.astype(object) if X.dtype.kind in "US" else X
+    if len(X.shape) != 2:
+        raise ValueError(f"X must be 2-D, with the ids in task_column; got shape {X.shape}")
+    return X
 
 
 def _find_column(X: Any, column: Any) -> int:
     if isinstance(column, str):
-        names = list(getattr(X, "columns", ()))
+        names = column_labels(X)
         if not names:
             raise ValueError(
                 f"task_column={column!r} is a name, but X has no column names; pass a data frame "
@@ -243,27 +221,3 @@ def _find_column(X: Any, column: Any) -> int:
     if not -X.shape[1] <= int(column) < X.shape[1]:
         raise ValueError(f"task_column={column} is out of range: X has {X.shape[1]} columns")
     return int(column) % X.shape[1]
-
-
-def read_features(X: Any, least_rows: int = 1, *, allow_nan: bool = False) -> Any:
-    """Return X as a finite, C-ordered float64 array, or as a CSR array."""
-    if is_sparse(X):
-        if X.ndim != 2 or X.shape[0] < least_rows or not X.shape[1]:
-            raise ValueError(f"X must be 2-D and not empty; got shape {X.shape}")
-        return as_csr("X", X, allow_nan=allow_nan)
-    if isinstance(X, np.ma.MaskedArray):
-        X = as_floats("X", X, allow_nan=True)
-    if not (type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size):
-        try:
-            X = check_array(
-                X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows
-            )
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"X must be a table of numbers: {error}") from None
-    X = np.require(X, np.float64, ["C", "A"])
-    with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not np.isfinite(X.ravel() @ X.ravel())  # one pass of BLAS, and no temporary
-    if suspect:
-        check_finite("X", X, allow_nan=allow_nan)
-    return X

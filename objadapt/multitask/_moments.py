@@ -11,10 +11,22 @@ from scipy import sparse
 from objadapt._core.tasks import grams
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.multitask._data import Complete, Data, Entries, Solution, divide, shift_features
+from objadapt.multitask._data import (
+    Complete,
+    Data,
+    Entries,
+    Solution,
+    divide,
+    group_by,
+    shift_features,
+)
 
 # Dense copies are made of at most this many values at a time.
 _CHUNK_VALUES = 1 << 22
+# Sparse products beat BLAS on dense chunks above this many features, and below this density.
+_SPARSE_FEATURES, _SPARSE_DENSITY = 100, 0.05
+# A squared mean this many times the variance would cost an uncentred Gram matrix six digits.
+_HUGE_MEAN = 1e6
 # One call of the compiled loop does about this many multiplications, so Ctrl-C is answered soon.
 _SLICE_WORK = 1 << 32
 
@@ -40,7 +52,11 @@ class Moments:
     def of(cls, data: Data) -> "Moments":
         """Reduce observations to their statistics."""
         n, d = data.X.shape
-        if sparse.issparse(data.X) and d > 100 and data.X.nnz < 0.05 * n * d:
+        if (
+            sparse.issparse(data.X)
+            and d > _SPARSE_FEATURES
+            and data.X.nnz < _SPARSE_DENSITY * n * d
+        ):
             return _of_shared(data) if isinstance(data, Complete) else _of_sparse(data.as_entries())
         if isinstance(data, Entries) and not sparse.issparse(data.X):
             longest = n if n * d * d < _SLICE_WORK else np.bincount(data.task).max(initial=0)
@@ -149,11 +165,11 @@ class Moments:
     def reflected(self) -> tuple[Self, FloatArray | None]:
         """Turn a huge pooled mean onto one axis by I - vvᵀ, and return v if that was needed.
 
-        The penalty does not feel a reflection. Uncentred, such a mean would drown every entry of
-        G_t; afterwards it fills one row and column, which elimination does not mind.
+        The penalty is unchanged by a reflection. Uncentred, such a mean would cost every entry of
+        G_t its digits; afterwards it is in one row and column, which does elimination no harm.
         """
         mean = self.pooled_x()
-        if np.sum(np.square(mean) > 1e6 * self.variances()) < 2:
+        if np.sum(np.square(mean) > _HUGE_MEAN * self.variances()) < 2:
             return self, None
         axis, v = np.abs(mean).argmax(), mean.copy()
         length = np.copysign(np.linalg.norm(mean), mean[axis])
@@ -212,8 +228,7 @@ def _of_table(X: Any, Y: FloatArray, weight: FloatArray) -> Moments:
 
 def _of_sparse(data: Entries) -> Moments:
     result = Moments.zeros(data.n_tasks, data.n_features)
-    start, order = grams.group_by_task(np.ascontiguousarray(data.task), data.n_tasks)
-    for t, own in enumerate(np.split(order, start[1:-1])):
+    for t, own in enumerate(group_by(data.task, data.n_tasks)):
         one = _of_table(data.X[data.row[own]], data.y[own, None], data.weight[own])
         for name, values in vars(one).items():
             getattr(result, name)[t] = values[0]

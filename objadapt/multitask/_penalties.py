@@ -98,10 +98,6 @@ class Blocks(Penalty):
         """Whether A is diagonal."""
         return np.array_equal(self.spread, self.common)
 
-    def members(self) -> list[IndexArray]:
-        """Return the tasks of each group."""
-        return np.split(np.argsort(self.group, kind="stable"), np.cumsum(self._sizes)[:-1])
-
     def means(self, V: FloatArray) -> FloatArray:
         """Return each group's mean of the rows of `V`."""
         return V.mean(axis=0, keepdims=True) if len(self.spread) == 1 else self._averager @ V

@@ -48,14 +48,14 @@ class Problem:
         mean_penalty: float = 0.0,
     ) -> None:
         self._source, self._mean_penalty = source, mean_penalty
-        self._coupled, self._mirror = fit_intercept == "coupled", None
+        self._coupled, self._reflector = fit_intercept == "coupled", None
         if self._coupled:
             self._offset = source.pooled_y() if offset is None else offset
             source = source.with_constant(self._offset if offset is None else 0.0)
         if task_weight == "mean":
             source = source.mean_weighted()
         if isinstance(source, Moments) and fit_intercept is not True:
-            source, self._mirror = source.reflected()
+            source, self._reflector = source.reflected()
         self.system = system(source, fit_intercept is True)
 
     def solve(
@@ -82,8 +82,8 @@ class Problem:
     def finish(self, inner: Solution, penalty: Penalty) -> Fit:
         """Turn a solution of `system` into one for the original features."""
         coef, intercept = inner
-        if self._mirror is not None:
-            coef = reflect(coef, self._mirror)
+        if self._reflector is not None:
+            coef = reflect(coef, self._reflector)
         if self._coupled and self._source.is_kernel:
             intercept = self._offset + coef.sum(axis=1)
         elif self._coupled:
@@ -105,9 +105,9 @@ class Problem:
         empty = (weights == 0)[:, None]
         overall = weights @ (slope + intercept) / weights.sum()
         known = ~empty * (slope + intercept - overall)[:, None]
-        pull, diagonal = -penalty.apply(known) * empty, penalty.diagonal()[:, None]
-        pull[np.abs(pull) <= 1e-12 * diagonal * np.abs(known).max()] = 0
+        rhs, diagonal = -penalty.apply(known) * empty, penalty.diagonal()[:, None]
+        rhs[np.abs(rhs) <= 1e-12 * diagonal * np.abs(known).max()] = 0
         inferred = conjugate_gradients(
-            lambda level: penalty.apply(level) * empty, pull, lambda r: divide(r, diagonal)
+            lambda level: penalty.apply(level) * empty, rhs, lambda r: divide(r, diagonal)
         )
         return np.where(empty[:, 0], overall + inferred[:, 0] - slope, intercept)

@@ -16,7 +16,6 @@ from objadapt.multitask._base import MultiTaskModel, MultiTaskRegression
 from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._inputs import Observed
 from objadapt.multitask._penalties import Penalty
-from objadapt.multitask._problem import reduced
 from objadapt.multitask._solvers.other_losses import Method, OtherLoss
 
 
@@ -72,14 +71,15 @@ class LossModel(MultiTaskModel):
             )
         return loss
 
-    def _minimise(self, observed: Observed, loss: PointwiseLoss) -> Self:
+    def _solve(self, observed: Observed) -> Self:
+        loss = self._checked_loss()
         alpha, tol = check_real("alpha", self.alpha, low=0), check_real("tol", self.tol, low=0)
         max_iter = None if self.max_iter is None else check_count("max_iter", self.max_iter)
         data, coupling = observed.data, as_coupling(self.coupling)._penalty(observed.tasks)
         if (y := accepted_targets([loss], data.y, data.weight)) is not data.y:
             data = replace(data, y=y)
         if shortcuts(loss).quadratic and self.solver == "auto":
-            problem, steps = self._problem(reduced(data), self._intercept()), []
+            problem, steps = self._problem(observed.reduced, self._intercept()), []
         else:
             verbose = self.verbose and isinstance(coupling, Penalty)  # else the bar counts rounds
             link, intercept = traits(loss).link, self._intercept()
@@ -87,7 +87,7 @@ class LossModel(MultiTaskModel):
             method = Method(loss, self.solver, tol, max_iter, verbose, offset or 0.0)
             system, steps = partial(OtherLoss, method=method), method.steps
             problem = self._problem(data, intercept, system=system, offset=offset)
-        self._keep(problem.solve(coupling, alpha, verbose=self.verbose), observed.tasks)
+        self._keep(problem.solve(coupling, alpha, verbose=self.verbose))
         self.n_iter_ = max(sum(steps), 1)
         return self
 
@@ -147,5 +147,4 @@ class MultiTaskRegressor(MultiTaskRegression, LossModel):
         X, y, sample_weight, task
             As in `MultiTaskRidge.fit`.
         """
-        loss = self._checked_loss()
-        return self._minimise(self._read(X, y, sample_weight, task), loss)
+        return self._solve(*self._prepare(X, y, sample_weight, task))

@@ -6,25 +6,35 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from objadapt._data.containers import is_dask
 from objadapt._utils.state import storable
-from objadapt._utils.validation import all_or_nothing, check_real
+from objadapt._utils.validation import all_or_nothing
 from objadapt.multitask._base import MultiTaskRegression
-from objadapt.multitask._couplings import as_coupling, read_matrix
+from objadapt.multitask._couplings import read_matrix
 from objadapt.multitask._data import Complete, Data
-from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import is_dask
 from objadapt.multitask._moments import Moments
-from objadapt.multitask._problem import reduced
+from objadapt.multitask._problem import Problem
 from objadapt.multitask._solvers.choice import CoupledErrors
 from objadapt.multitask._stats import TaskStats, check_stats
 
 
+class _LeastSquares(MultiTaskRegression):
+    """A model that prepares a whole `Problem`, so that each coupling reuses its factors."""
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: Any = None) -> tuple[Problem]:
+        return (self._problem(self._read(X, y, sample_weight, task).data, self._intercept()),)
+
+    def _solve(self, problem: Problem) -> Self:
+        penalty, alpha = self._coupling_matrix(), float(self.alpha)
+        return self._keep(problem.solve(penalty, alpha, verbose=self.verbose))
+
+
 @storable("MultiTaskRidge")
-class MultiTaskRidge(MultiTaskRegression):
+class MultiTaskRidge(_LeastSquares):
     """Ridge regression of related tasks.
 
     Minimises Σ ω (prediction - y)² + alpha Tr(W A Wᵀ) over the observed targets, exactly. Without a
-    coupling it equals scikit-learn's `Ridge`.
+    coupling it equals scikit-learn's `Ridge`. Dask input is reduced on its cluster.
 
     Parameters
     ----------
@@ -94,37 +104,6 @@ class MultiTaskRidge(MultiTaskRegression):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        task: ArrayLike | None = None,
-    ) -> Self:
-        """Fit all tasks together.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or Dask collection of shape (n, d)
-            The features; use 0 where a task lacks one. Dask input is reduced on its cluster.
-        y : array-like of shape (n, T) or (n,)
-            One column a task, or one value a row if the rows have ids. NaN means not observed.
-        sample_weight : array-like of shape (n,), optional
-            Each row's ω.
-        task : array-like of shape (n,), optional
-            Each row's task: any labels.
-        """
-        if is_dask(X):
-            return self.fit_stats(self._summarise(X, y, sample_weight, task))
-        observed = self._read(X, y, sample_weight, task)
-        source = reduced(observed.data)
-        self._stats, self._saves_stats = None, False
-        if isinstance(source, Moments):
-            self._stats = TaskStats(source, observed.tasks, observed.layout)
-        return self._solve(source if self.error_coupling is None else observed.data, observed.tasks)
-
-    @all_or_nothing
     def fit_stats(self, stats: TaskStats) -> Self:
         """Fit from the statistics of the rows, with the same result as `fit` on the rows.
 
@@ -133,10 +112,7 @@ class MultiTaskRidge(MultiTaskRegression):
         stats : TaskStats
         """
         self._check_options()
-        self._begin(check_stats(stats, self.task_column)._layout)
-        self._stats, self._saves_stats = stats, True
-        stats = stats._with_tasks(self._named_tasks())
-        return self._solve(stats._moments, stats.tasks)
+        return self._solve(self._stats_problem(stats))
 
     @all_or_nothing
     def partial_fit(
@@ -168,17 +144,29 @@ class MultiTaskRidge(MultiTaskRegression):
 
     def _summarise(self, X: Any, y: Any, sample_weight: Any, task: Any) -> TaskStats:
         self._check_options()
+        self._intercept()  # before a long pass over the rows
         return TaskStats.from_arrays(
             X, y, task, sample_weight=sample_weight, task_column=self.task_column
         )
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        check_real("alpha", self.alpha, low=0)
-        self._intercept()
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: Any = None) -> tuple[Problem]:
+        if is_dask(X):
+            return (self._stats_problem(self._summarise(X, y, sample_weight, task)),)
+        observed = self._read(X, y, sample_weight, task)
+        source = observed.reduced
+        self._stats, self._saves_stats = None, False
+        if isinstance(source, Moments):
+            self._stats = TaskStats(source, observed.tasks, observed.layout)
+        return (self._ridge_problem(source if self.error_coupling is None else observed.data),)
 
-    def _solve(self, source: Data | Moments, tasks: Ids) -> Self:
-        coupling, options = as_coupling(self.coupling)._penalty(tasks), {}
+    def _stats_problem(self, stats: TaskStats) -> Problem:
+        complete = check_stats(stats, self.task_column)._with_tasks(self._named_tasks())
+        self._begin(stats._layout, complete.tasks)
+        self._stats, self._saves_stats = stats, True
+        return self._ridge_problem(complete._moments)
+
+    def _ridge_problem(self, source: Data | Moments) -> Problem:
+        options = {}
         if self.error_coupling is not None:
             if not (
                 isinstance(source, Complete) or (isinstance(source, Moments) and source.shared)
@@ -187,13 +175,11 @@ class MultiTaskRidge(MultiTaskRegression):
                     "error_coupling mixes the errors of one row, so it needs every task at every "
                     "row; pass a Y without NaN, no task ids, and no tasks beyond its columns"
                 )
-            P = read_matrix("error_coupling", self.error_coupling, tasks)
+            P = read_matrix("error_coupling", self.error_coupling, self.tasks_)
             if P.singular:
                 raise ValueError("error_coupling is not positive definite; add to its diagonal")
             options["system"] = partial(CoupledErrors, P=P.dense())
-        problem = self._problem(source, self._intercept(), **options)
-        self._keep(problem.solve(coupling, float(self.alpha), verbose=self.verbose), tasks)
-        return self
+        return self._problem(source, self._intercept(), **options)
 
     def __getstate__(self) -> dict[str, Any]:
         # The statistics are d times the size of the model, and give away a small task's rows.
@@ -202,7 +188,7 @@ class MultiTaskRidge(MultiTaskRegression):
 
 
 @storable("MultiTaskKernelRidge")
-class MultiTaskKernelRidge(MultiTaskRegression):
+class MultiTaskKernelRidge(_LeastSquares):
     """Kernel ridge regression of related tasks.
 
     Minimises Σ ω (prediction - y)² + alpha Σ A[t, s] ⟨f_t, f_s⟩ over the observed targets. Without
@@ -261,26 +247,3 @@ class MultiTaskKernelRidge(MultiTaskRegression):
         self.unknown_task = unknown_task
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        task: ArrayLike | None = None,
-    ) -> Self:
-        """Fit all tasks together.
-
-        Parameters
-        ----------
-        X, y, sample_weight, task
-            As in `MultiTaskRidge.fit`.
-        """
-        alpha, intercept = check_real("alpha", self.alpha, low=0), self._intercept()
-        observed = self._read(X, y, sample_weight, task)
-        coupling = as_coupling(self.coupling)._penalty(observed.tasks)
-        problem = self._problem(observed.data, intercept)
-        self._keep(problem.solve(coupling, alpha, verbose=self.verbose), observed.tasks)
-        return self

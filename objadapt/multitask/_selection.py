@@ -28,6 +28,10 @@ from objadapt.multitask._solvers.rotation import SharedKernel
 _STRENGTHS = (0.7, 0.9, 0.99, 0.999, 0.9999)
 # A validation error needs fewer digits of a learned coupling than the final model does.
 _LEARNED_TOL = 3e-3
+# An error must fall by this share to count as better, so that a flat path ends.
+_LEAST_GAIN = 1e-7
+# The alphas reach this factor beyond the features' variances, where the fit no longer changes.
+_REACH = 1e4
 # A local search along a path ends after this many alphas that are no better.
 _PATIENCE = 2
 
@@ -70,7 +74,7 @@ class Scales(NamedTuple):
                 factors += [(self.gamma(coupling.n_tasks) / coupling.gamma) ** (1 / coupling.power)]
             else:
                 factors += [1 / (coupling.diagonal().mean() or 1.0)]
-        ends = self.unit * np.array([1e-4 * least * min(factors), 1e4 * total * max(factors)])
+        ends = self.unit * np.array([least * min(factors) / _REACH, _REACH * total * max(factors)])
         first, last = np.round(2 * np.log10(ends))
         return 10 ** (np.arange(first, last + 1) / 2)
 
@@ -162,7 +166,7 @@ class _Path(NamedTuple):
     errors: FloatArray
 
     def descend(self, start: int) -> None:
-        fits = self._judge(start, None)
+        fits = self._evaluate(start, None)
         self.walk(range(start + 1, len(self.alphas)), fits, _PATIENCE)
         if np.nanargmin(self.errors) <= start + 1:
             self.walk(range(start - 1, -1, -1), fits, _PATIENCE)
@@ -171,12 +175,12 @@ class _Path(NamedTuple):
         failures = 0
         for a in order:
             best = np.fmin.reduce(self.errors, initial=np.inf)
-            fits = self._judge(a, fits)
-            failures = 0 if self.errors[a] < best * (1 - 1e-7) else failures + 1
+            fits = self._evaluate(a, fits)
+            failures = 0 if self.errors[a] < best * (1 - _LEAST_GAIN) else failures + 1
             if failures == patience:
                 return
 
-    def _judge(self, a: int, starts: list[Fit] | None) -> list[Fit]:
+    def _evaluate(self, a: int, starts: list[Fit] | None) -> list[Fit]:
         fits = [
             problem.solve(self.coupling, self.alphas[a], starts[j] if starts else None)
             for j, problem in enumerate(self.problems)

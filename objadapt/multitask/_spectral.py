@@ -7,12 +7,12 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from objadapt._utils.state import storable
-from objadapt._utils.validation import all_or_nothing, check_choice, check_count, check_real
+from objadapt._utils.validation import all_or_nothing, check_choice, check_count
 from objadapt.multitask._base import MultiTaskRegression
-from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._data import Complete
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty
+from objadapt.multitask._problem import Problem
 from objadapt.multitask._solvers.choice import Dual, choose_form, least_squares
 from objadapt.multitask._solvers.rotation import Rotation, early_stopping, projection
 
@@ -69,7 +69,7 @@ class MultiTaskSpectral(MultiTaskRegression):
         self.fit_intercept = fit_intercept
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Fit all tasks together.
 
         Parameters
@@ -81,10 +81,12 @@ class MultiTaskSpectral(MultiTaskRegression):
         sample_weight : array-like of shape (n,), optional
             Each row's weight.
         """
+        return self._solve(*self._prepare(X, y, sample_weight))
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: Any = None) -> tuple[Problem]:
         check_choice("filter", self.filter, ["early_stopping", "projection", "tikhonov"])
-        alpha, n_iter = check_real("alpha", self.alpha, low=0), check_count("n_iter", self.n_iter)
-        intercept, observed = self._intercept(), self._read(X, y, sample_weight, None)
-        data, coupling = observed.data, as_coupling(self.coupling)._penalty(observed.tasks)
+        check_count("n_iter", self.n_iter)
+        intercept, data = self._intercept(), self._read(X, y, sample_weight, task).data
         if not isinstance(data, Complete):
             raise ValueError(
                 "a spectral filter needs a complete y, but y has NaN, or the coupling names a task "
@@ -92,18 +94,18 @@ class MultiTaskSpectral(MultiTaskRegression):
             )
         form = choose_form(data, iterative=False)
         source = Moments.of(data) if form == "primal" else data
-        problem = self._problem(source, intercept, system=partial(least_squares, form=form))
+        return (self._problem(source, intercept, system=partial(least_squares, form=form)),)
+
+    def _solve(self, problem: Problem) -> Self:
+        coupling, alpha = self._coupling_matrix(), float(self.alpha)
         if self.filter == "tikhonov":
-            fit = problem.solve(coupling, alpha)
-        elif isinstance(coupling, Penalty):
-            assert isinstance(problem.system, Rotation | Dual)
-            stop_early = partial(early_stopping, n_iter=n_iter)
-            kept = partial(projection, alpha=alpha) if self.filter == "projection" else stop_early
-            fit = problem.finish(problem.system.filter(coupling, kept), coupling)
-        else:
+            return self._keep(problem.solve(coupling, alpha))
+        if not isinstance(coupling, Penalty):
             raise ValueError(
                 f"filter={self.filter!r} minimises no objective, so it cannot learn a coupling; "
                 "pass the coupling_ that a MultiTaskRidge has learned"
             )
-        self._keep(fit, observed.tasks)
-        return self
+        assert isinstance(problem.system, Rotation | Dual)
+        stop_early = partial(early_stopping, n_iter=int(self.n_iter))
+        kept = partial(projection, alpha=alpha) if self.filter == "projection" else stop_early
+        return self._keep(problem.finish(problem.system.filter(coupling, kept), coupling))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from objadapt._data.containers import is_dask
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask import _ids
@@ -14,7 +15,6 @@ from objadapt.multitask._inputs import (
     Observed,
     all_tasks,
     check_observed,
-    is_dask,
     read_training_data,
 )
 from objadapt.multitask._moments import Moments

@@ -3,9 +3,11 @@
 import copy
 import datetime
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import multitask as ref
@@ -215,6 +217,53 @@ def test_score_skips_nan():
     assert model.score(X, Y) == pytest.approx(np.mean(each))
     with pytest.raises(ValueError, match="no observed value"):
         model.score(X, Y * np.nan)
+
+
+def test_score_skips_a_constant_target_and_matches_columns_by_name():
+    Y = pd.DataFrame(ref.make_case("complete").Y, columns=NAMES)
+    model = oa.MultiTaskRidge().fit(X, Y)
+    expected = r2_score(Y.iloc[:, 1:], model.predict(X)[:, 1:])
+    assert model.score(X, Y.assign(a=1.0).iloc[:, ::-1]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("labels", [task, NAMES[task], y > 2, ref.make_case("complete").Y > 2])
+def test_masked_classes_are_never_read(labels):
+    hidden = np.zeros(labels.shape, bool)
+    hidden[:6] = True
+    masked = np.ma.masked_array(np.where(hidden, labels[::-1], labels), hidden)
+    model, seen = oa.MultiTaskClassifier().fit(X, masked), oa.MultiTaskClassifier()
+    assert_allclose(scores(model, X), scores(seen.fit(X[6:], labels[6:]), X))
+    assert model.predict(X).dtype == labels.dtype
+    assert model.score(X, masked) == seen.score(X[6:], labels[6:])
+
+
+def test_classes_may_mix_numbers_and_strings():
+    labels = [1 if x > 0 else "no" for x in X[:, 0]]
+    expected = oa.MultiTaskClassifier().fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0)
+    assert oa.MultiTaskClassifier().fit(X, labels).score(X, labels) == expected
+
+
+def test_an_arrow_table_keeps_its_names():
+    table, targets = pa.Table.from_pandas(FRAME), pa.table({"q": y, "p": -y})
+    model = oa.MultiTaskRidge(task_column="shop").fit(table, y)
+    assert_array_equal(model.feature_names_in_, FRAME.columns)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table.select(["w", "shop", "v", "u"]))
+    assert_array_equal(oa.MultiTaskRidge().fit(X, targets).tasks_, ["q", "p"])
+    assert_array_equal(oa.MatrixCompletion().fit(targets).tasks_, ["q", "p"])
+
+
+def test_showing_a_model_builds_nothing_large():
+    wide = np.random.default_rng(0).normal(size=(3, 3000))
+    models = oa.MultiTaskRidge().fit(X[:3], wide), oa.MatrixCompletion(coupling=None).fit(wide)
+    tracemalloc.start()
+    for model in models:
+        assert "intercept_" in dir(model)
+        model._repr_mimebundle_()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # A has 72 MB
+    assert "coupling_" in dir(oa.MultiTaskRidge().fit(X, y))
 
 
 @pytest.mark.parametrize("kind", ref.KINDS)

@@ -35,13 +35,13 @@ def choose_form(data: Data, *, dual: bool = True, iterative: bool = True) -> For
     (n, d), T, N = data.X.shape, data.n_tasks, data.y.size
     stored = data.X.nnz if sparse.issparse(data.X) else n * d
     blocks, rows = (1, n) if isinstance(data, Complete) else (T, N)
-    room = max(_MAX_VALUES, stored) if iterative else np.inf
+    max_values = max(_MAX_VALUES, stored) if iterative else np.inf
     costs: dict[Form, float] = {}
-    if blocks * d * d <= room:
+    if blocks * d * d <= max_values:
         costs["primal"] = rows * stored / n * d / 2 + blocks * d**3
         if costs["primal"] < _CHEAP and d <= rows:
             return "primal"
-    if dual and max(n, rows) ** 2 <= room:
+    if dual and max(n, rows) ** 2 <= max_values:
         costs["dual"] = n * stored / 2 + float(rows) ** 3
     if iterative:
         costs["matrix-free"] = 10 * _CHEAP + _ITERATIVE_COST * (N * stored / n + 5 * T * d)

@@ -26,8 +26,8 @@ from objadapt.multitask._solvers.linalg import warn_unconverged
 
 Covariance = Blocks | Matrix | LowRank
 
-_CHUNK_VALUES = 1 << 18
-_BIAS_ROUNDS = 40
+_CHUNK_VALUES = 1 << 18  # a batch of small systems stays in the cache
+_BIAS_ROUNDS = 40  # of EM; a fixed count, since the biases need few digits
 # With a limited rank the objective falls slowly at the end, where predictions no longer change.
 _LOW_RANK_TOL = 5e-5
 
@@ -64,16 +64,16 @@ def fit_biases(Y: Any, weight: FloatArray) -> Biases:
     )
     noise = variance = np.average(np.square(Y.data - mean), weights=w)
     for _ in range(_BIAS_ROUNDS if variance else 0):
-        # Each bias has the posterior variance noise * doubt.
-        column_doubt, row_doubt = 1 / (in_column + column_penalty), 1 / (in_row + row_penalty)
-        columns = column_doubt * np.bincount(column, w * (Y.data - mean - rows[row]), Y.shape[1])
-        rows = row_doubt * np.bincount(row, Y.data - mean - columns[column], Y.shape[0])
+        # Each bias has the posterior variance noise * ratio.
+        column_ratio, row_ratio = 1 / (in_column + column_penalty), 1 / (in_row + row_penalty)
+        columns = column_ratio * np.bincount(column, w * (Y.data - mean - rows[row]), Y.shape[1])
+        rows = row_ratio * np.bincount(row, Y.data - mean - columns[column], Y.shape[0])
         residual = Y.data - rows[row] - columns[column]
         mean = np.average(residual, weights=w)
-        column_spread = np.average(columns**2 + noise * column_doubt, weights=in_column > 0)
-        row_spread = np.average(rows**2 + noise * row_doubt, weights=weight * (in_row > 0))
-        doubt = in_column @ column_doubt + (weight * in_row) @ row_doubt
-        noise = max((w @ np.square(residual - mean) + noise * doubt) / w.sum(), 1e-14 * variance)
+        column_spread = np.average(columns**2 + noise * column_ratio, weights=in_column > 0)
+        row_spread = np.average(rows**2 + noise * row_ratio, weights=weight * (in_row > 0))
+        ratio = in_column @ column_ratio + (weight * in_row) @ row_ratio
+        noise = max((w @ np.square(residual - mean) + noise * ratio) / w.sum(), 1e-14 * variance)
         column_penalty, row_penalty = noise / column_spread, noise / row_spread
     return Biases(mean + columns, float(row_penalty))
 

@@ -8,9 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from objadapt._core.tasks import grams
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.multitask._data import Entries, Solution, divide
+from objadapt.multitask._data import Entries, Solution, divide, group_by
 from objadapt.multitask._penalties import Blocks, Matrix, Penalty
 from objadapt.multitask._solvers.linalg import (
     Operator,
@@ -20,19 +19,22 @@ from objadapt.multitask._solvers.linalg import (
 )
 from objadapt.multitask._solvers.system import System, with_intercept
 
+# A direct solve of this many entries takes a second or so. A larger one must fit in K's memory.
+_DIRECT_ENTRIES = 4000
+# Weights further apart than this are too uneven for the preconditioner that takes them as equal.
+_UNEVEN = 1e3
+
 
 def _is_small(n_entries: int, data: Entries) -> bool:
-    """Tell whether to solve directly: in a second or so, or in no more memory than K takes."""
-    return n_entries <= max(4000, data.n_features)
+    return n_entries <= max(_DIRECT_ENTRIES, data.n_features)
 
 
 def independent_parts(task: IndexArray, B: Blocks | Matrix) -> list[IndexArray]:
     """Split the entries into sets that B does not link."""
     if not isinstance(B, Blocks):
         return [np.arange(len(task))]
-    part = np.ascontiguousarray(task if B.uncoupled else B.group[task])
-    start, order = grams.group_by_task(part, B.n_tasks)
-    return [entries for entries in np.split(order, start[1:-1]) if len(entries)]
+    parts = group_by(task if B.uncoupled else B.group[task], B.n_tasks)
+    return [entries for entries in parts if len(entries)]
 
 
 def solve_directly(
@@ -93,7 +95,7 @@ class MaskedKernel(System):
 
     def _preconditioner(self, B: Blocks | Matrix, alpha: float) -> Operator:
         data = self.source
-        if data.weight.max() > 1e3 * data.weight.min():
+        if data.weight.max() > _UNEVEN * data.weight.min():
             diagonal = data.X.diagonal()[data.row] * B.diagonal()[data.task] + alpha / data.weight
             return lambda r: r / diagonal
         # The rotation solves the problem that has every entry, at an even weight.

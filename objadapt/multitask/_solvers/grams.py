@@ -20,10 +20,12 @@ from objadapt.multitask._solvers.system import System, with_intercept
 
 # Up to this many features the compiled sweep beats LAPACK, which has a high cost a call.
 _SWEEP_FEATURES = 96
-_SWEEP_WORK = 1 << 30
+_SWEEP_WORK = 1 << 30  # multiplications a call, so that Ctrl-C is answered soon
+# Above this bound on the condition number, a solution gets a step of refinement.
+_REFINE_ABOVE = 1e4
 # Up to this many unknowns, one Cholesky factor beats conjugate gradients.
 _DIRECT_UNKNOWNS = 600
-_CACHED_VALUES = 1 << 21
+_CACHED_VALUES = 1 << 21  # 16 MB of inverses are kept for other couplings at the same alpha
 
 
 def invert_blocks(gram: FloatArray, scale: FloatArray, metric: FloatArray) -> FloatArray:
@@ -53,7 +55,7 @@ class Inverses:
         traces = np.einsum("tjj,tjj->t", gram, self.R) + scale * np.einsum(
             "jj,tjj->t", metric, self.R
         )
-        self.accurate = bool(scale.all() and traces.max() < 1e4)
+        self.accurate = bool(scale.all() and traces.max() < _REFINE_ABOVE)
 
     @cached_property
     def mean_product(self) -> FloatArray:

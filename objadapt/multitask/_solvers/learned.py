@@ -25,7 +25,7 @@ _Fit = TypeVar("_Fit")
 SMOOTHING = 1e-13
 # Objectives closer than this are equal: the last digits of the smallest eigenvalues decide them.
 _ROUNDING = 1e-11
-_MEMORY = 8
+_MEMORY = 8  # the rounds that Anderson's extrapolation uses, and that may pass without a gain
 
 
 class Step(NamedTuple, Generic[_Fit]):
@@ -78,23 +78,25 @@ def alternate(
             step, step.loss + eliminated_penalty(unknown, alpha, roots), roots, vectors, eps
         )
 
-    def settle(now: _Round[_Fit], smoothing: float, tol: float) -> _Round[_Fit]:
-        mixer, idle = _Anderson(), 0
-        while idle < _MEMORY and next(rounds, None):
+    def converge(now: _Round[_Fit], smoothing: float, tol: float) -> _Round[_Fit]:
+        anderson, stalls = _Anderson(), 0
+        while stalls < _MEMORY and next(rounds, None):
             bar.update()
-            guess = mixer.extrapolated(now.roots, now.vectors)
+            guess = anderson.extrapolated(now.roots, now.vectors)
             roots, vectors = guess or (now.roots, now.vectors)
             new = a_step(w_step(LowRank(vectors, k / roots, 0.0), now.step.fit), now.eps, smoothing)
             if not new.objective <= curve[-1] * (1 + _ROUNDING):
                 if guess is None:  # a plain round can rise only by the W-step's own error
                     break
-                mixer = _Anderson()
+                anderson = _Anderson()
                 continue
-            now, idle = new, 0 if new.objective < curve[-1] else idle + 1
-            if not idle:
+            now, stalls = new, 0 if new.objective < curve[-1] else stalls + 1
+            if not stalls:
                 curve.append(now.objective)
             if (
-                mixer.record(vectors * roots @ vectors.T, now.vectors * now.roots @ now.vectors.T)
+                anderson.record(
+                    vectors * roots @ vectors.T, now.vectors * now.roots @ now.vectors.T
+                )
                 <= tol
             ):
                 break
@@ -107,7 +109,7 @@ def alternate(
         for smoothing, tol in stages:
             now = a_step(now.step, now.eps, smoothing)
             curve[-1] = min(curve[-1], now.objective)
-            now = settle(now, smoothing, tol)
+            now = converge(now, smoothing, tol)
     if next(rounds, None) is None:
         warn_unconverged("the search for the coupling", "raise Learned's max_iter or tol")
     return now.step.fit, LowRank(now.vectors, k / now.roots, 0.0), curve
@@ -150,7 +152,7 @@ class _Anderson:
         mix = solve_symmetric(products, differences @ self._changes[-1])
         guess = self._outputs[-1] - np.tensordot(mix, np.diff(self._outputs, axis=0), 1)
         values, vectors = np.linalg.eigh(guess)
-        # A direction that is shut too far takes many rounds to open again.
+        # An eigenvalue that falls too far takes many rounds to recover.
         before = np.square(vectors.T @ last_vectors) @ last_values
         return np.maximum(values, before / 10), vectors
 
@@ -209,9 +211,7 @@ class _TaskBasis:
         self.shared_mean, self.mean_eigenvalue = shared_mean, mean_eigenvalue
         self.size = n_tasks - shared_mean
         self._mean = np.full(n_tasks, n_tasks**-0.5)
-        v = self._mean + (
-            np.arange(n_tasks) == 0
-        )  # its reflection takes the mean to the first axis
+        v = self._mean + (np.arange(n_tasks) == 0)  # reflects the mean onto the first axis
         self._v = v * np.sqrt(2) / np.linalg.norm(v)
 
     def project(self, W: FloatArray) -> FloatArray:

@@ -13,6 +13,9 @@ from objadapt.multitask._solvers.eigen import eigh
 
 # Below this share of the largest eigenvalue, or of a pivot's diagonal entry, all is rounding.
 _NOISE = 5e-14
+# Features whose scales differ by more than this would lose six digits in a plain eigh.
+_GRADED = 1e3
+# The relative residual at which conjugate gradients agree with a direct solver.
 _CG_TOL = 1e-11
 _CG_MAX_ITER = 10_000
 
@@ -28,7 +31,7 @@ def warn_unconverged(method: str, cure: str) -> None:
 def spectrum(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the eigenvalues and eigenvectors of a Gram matrix; its null space gets exact zeros."""
     scale = np.sqrt(np.abs(gram.diagonal()))
-    graded = scale.any() and scale.max() > 1e3 * scale[scale > 0].min()
+    graded = scale.any() and scale.max() > _GRADED * scale[scale > 0].min()
     scaled = divide(gram, np.outer(scale, scale)) if graded else gram
     values, vectors = eigh(scaled)
     values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
@@ -79,9 +82,9 @@ def conjugate_gradients(
             break
         x = x + size / curvature * direction
         residual = residual - size / curvature * image
-        eased = precondition(residual)
-        size, previous = np.vdot(residual, eased), size
-        direction = eased + size / previous * direction
+        preconditioned = precondition(residual)
+        size, previous = np.vdot(residual, preconditioned), size
+        direction = preconditioned + size / previous * direction
         if size < least:
             best, least = x, size
     if not least <= 1e8 * goal:

@@ -37,8 +37,8 @@ def solve_matrix_free(
         return image
 
     # Without a penalty, scaling by the diagonal would lead away from the shortest solution.
-    easing = divide(np.ones(1), diagonal) if alpha and not penalty.singular else 1.0
-    return conjugate_gradients(operator, data.scatter(data.weight * y), lambda r: easing * r, start)
+    jacobi = divide(np.ones(1), diagonal) if alpha and not penalty.singular else 1.0
+    return conjugate_gradients(operator, data.scatter(data.weight * y), lambda r: jacobi * r, start)
 
 
 class MatrixFree(System):

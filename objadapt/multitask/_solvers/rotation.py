@@ -19,6 +19,8 @@ from objadapt.multitask._solvers.system import System, with_intercept
 
 Filter = Callable[[FloatArray], FloatArray]
 
+_MAX_FACTORS = 6  # so many Cholesky factors cost about as much as the eigenvectors
+
 
 class Equations:
     """G W + alpha W A = B, for any A and alpha. With G = K and B = Y, W is the dual solution."""
@@ -40,9 +42,9 @@ class Equations:
     def solve(self, penalty: Penalty, alpha: float) -> FloatArray:
         """Return W."""
         shifts = alpha * penalty.eigenvalues
-        if self._used or len(np.unique(shifts)) > 6:
+        if self._used or len(np.unique(shifts)) > _MAX_FACTORS:
             return self._scaled(penalty, divide(np.ones(1), self.eigen[0] + shifts[:, None]))
-        self._used = True  # a few Cholesky factors cost less than the eigenvectors, but only once
+        self._used = True  # a second solve suggests more, which the eigenvectors would all serve
         return self.solve_directly(penalty, alpha)
 
     def solve_directly(

@@ -34,9 +34,7 @@ class System(ABC):
         """Minimise with the penalty alpha Tr(D W A Wᵀ), where `metric` is the d x d matrix D."""
         assert isinstance(self.source, Data)
         root = np.sqrt(metric.eigenvalues)[:, None]
-        whiten = metric.unrotate(
-            np.diagflat(1 / root)
-        )  # D is the identity for the features X whiten
+        whiten = metric.unrotate(np.diagflat(1 / root))  # D is the identity for X @ whiten
         if start is not None:
             start = start._replace(coef=(root * metric.rotate(start.coef.T)).T)
         system = type(self)(replace(self.source, X=self.source.X @ whiten), self.centre)
