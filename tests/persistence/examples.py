@@ -1,18 +1,14 @@
 """One small object of each public kind, and what it answers.
 
-Before a release, run this file. It writes them to saved/VERSION/, whose files every later release
-must load with the same answers. Never write the folder of a past release again.
+The files in saved/ were made from these, and their answers from this data: add, but never change.
 """
 
-import json
-import shutil
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 import objadapt as oa
-from objadapt.tabular._model import TableModel
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -89,8 +85,8 @@ EXAMPLES = {
     "MultiTaskClassifier": lambda: oa.MultiTaskClassifier().fit(X, CLASSES),
     "MatrixCompletion": lambda: oa.MatrixCompletion().fit(np.c_[X[:, :1], HOLES]),
     "TaskStats": lambda: oa.TaskStats.from_arrays(X, Y),
-    "TableModel": lambda: TableModel(oa.MarginRanker(random_state=0)).fit(RAW, LABELS),
-    "TableModel-task": lambda: TableModel(oa.MultiTaskRidge(), task_column="site").fit(
+    "TableModel": lambda: oa.TableModel(oa.MarginRanker(random_state=0)).fit(RAW, LABELS),
+    "TableModel-task": lambda: oa.TableModel(oa.MultiTaskRidge(), task_column="site").fit(
         RAW, Y[:, 2]
     ),
 }
@@ -113,14 +109,3 @@ def answers(name, obj):
     guess = obj.predict(rows, **task)
     guess = np.searchsorted(["a", "b", "c"], guess) if guess.dtype.kind in "UO" else guess
     return np.c_[guess, obj.decision_function(rows)] if hasattr(obj, "decision_function") else guess
-
-
-if __name__ == "__main__":
-    folder = SAVED / oa.__version__
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    lines = []
-    for name, build in EXAMPLES.items():
-        oa.save(obj := build(), folder / f"{name}.oa")
-        lines.append(f' "{name}": {json.dumps(answers(name, obj).tolist())}')
-    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
