@@ -84,8 +84,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is of another kind, cut off, altered, or from a newer objadapt.
     """
     _check_path(path, "load(path)")
-    source = os.fspath(path)
-    with open(path, "rb") as file:
+    source = os.path.expanduser(path)
+    with open(source, "rb") as file:
         prefix = file.read(_PREFIX.size)
         size, header_size = _read_prefix(source, prefix)
         rest = memoryview(file.read())

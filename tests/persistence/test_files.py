@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import stat
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 import objadapt as oa
+from objadapt._utils.atomic import replacing
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes and folders")
 
 
 @pytest.fixture
@@ -83,6 +87,36 @@ def test_an_interrupted_save_leaves_the_old_file_and_nothing_else(path, monkeypa
         oa.save(oa.Simplex(2), path)
     assert isinstance(oa.load(path), oa.Graph)
     assert list(path.parent.iterdir()) == [path]
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o644])
+def test_a_file_that_is_saved_over_is_never_more_open_than_it_was(path, mode):
+    path.chmod(mode)
+    with replacing(path) as file:
+        assert stat.S_IMODE(os.fstat(file.fileno()).st_mode) & ~mode == 0
+    assert stat.S_IMODE(path.stat().st_mode) == mode
+
+
+def test_a_new_file_has_the_usual_mode(path):
+    path.with_name("plain").touch()
+    assert path.stat().st_mode == path.with_name("plain").stat().st_mode
+
+
+@posix
+def test_the_folder_is_flushed_after_the_rename(path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(os, "fsync", lambda fd: flushed.append((os.fstat(fd), oa.load(path))))
+    oa.save(oa.Simplex(2), path)
+    assert os.path.samestat(flushed[-1][0], path.parent.stat())
+    assert flushed[-1][1] == oa.Simplex(2)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    oa.save(oa.Simplex(2), "~/model.oa")
+    assert oa.load("~/model.oa") == oa.load(tmp_path / "model.oa") == oa.Simplex(2)
 
 
 def test_bad_paths(tmp_path):
