@@ -1,11 +1,14 @@
 """Where the modules of earlier releases have gone. A pickle names the module of each class."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+# "old.module": "new.module", or for one class or function "old.module:Old": "new.module:New".
+# If the old module is still there, it needs the line ``__getattr__ = moved.forward(__name__)``.
 MOVED = {
     "_utils.masked": "_data.masked",
     "adaptation._ledger": "adaptation.study._log",
@@ -25,21 +28,33 @@ MOVED = {
 }
 
 
+def forward(module: str) -> Callable[[str], Any]:
+    """Return a ``__getattr__`` for `module` that finds the names which have left it."""
+    old = module.removeprefix("objadapt.")
+
+    def find(name: str) -> Any:
+        place = MOVED.get(f"{old}:{name}", MOVED.get(old))
+        if place is None or name.startswith("__"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        new, _, new_name = place.partition(":")
+        return getattr(import_module(f"objadapt.{new}"), new_name or name)
+
+    return find
+
+
 class _Finder:
-    """Answers for an old module, with the names of the one that took its place."""
+    """Stands in for a module or package that is gone."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        package, _, old = name.partition(".")
-        if package != "objadapt" or old not in MOVED:
-            return None
-        return ModuleSpec(name, self, loader_state=MOVED[old])  # type: ignore[arg-type]
+        if any(f"objadapt.{old}:".startswith((f"{name}:", f"{name}.")) for old in MOVED):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        new = import_module(f"objadapt.{module.__spec__.loader_state}")  # type: ignore[union-attr]
-        vars(module).update({name: value for name, value in vars(new).items() if name[:2] != "__"})
+        vars(module)["__getattr__"] = forward(module.__name__)
 
 
 def install() -> None:

@@ -75,8 +75,8 @@ def _up_to_date(cls: Any, version: int, state: dict[str, Any], stored: int) -> d
 @functools.cache
 def _defaults(cls: type) -> dict[str, Any]:
     """Return the defaults of a class that keeps each argument under its own name."""
-    if not (hasattr(cls, "get_params") or hasattr(cls, "__dataclass_fields__")):
-        return {}  # its own __setstate__ goes through its constructor
+    if not hasattr(cls, "get_params"):
+        return {}  # a dataclass has them as class attributes, and others call their constructor
     parameters = inspect.signature(cls).parameters.values()
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 

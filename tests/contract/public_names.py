@@ -72,7 +72,9 @@ def _flags(path, parser):
         for flag in action.option_strings or [f"argument {positionals.index(action)}"]:
             # Each count of values that it accepts, so that accepting more loses nothing.
             counts = {None: [1], "?": [0, 1], "+": [1, "many"], "*": [0, 1, "many"]}
-            yield from (f"{path} {flag} takes {n}" for n in counts.get(action.nargs, [action.nargs]))
+            yield from (
+                f"{path} {flag} takes {n}" for n in counts.get(action.nargs, [action.nargs])
+            )
             yield from (f"{path} {flag} may be {choice}" for choice in action.choices or ())
             if action.required and action.nargs != "*":
                 yield f"{path} {flag} required"

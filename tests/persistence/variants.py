@@ -51,7 +51,7 @@ def dataset():
 
 
 def frame(values, names):
-    import pandas as pd  # noqa: PLC0415  (loading the pickle needs no pandas)
+    import pandas as pd
 
     return pd.DataFrame(values, columns=list(names))
 
@@ -123,7 +123,9 @@ VARIANTS = {
     ),
     "ObjectiveSearch-scorer": lambda: searched(ranker(), make_scorer(oa.metrics.macro_f1), LABELS),
     "ObjectiveSearch-cv": lambda: searched(oa.LIMO(), "micro_f1", LABELS, cv=2, sampler="dl2m"),
-    "ObjectiveSearch-tasks": lambda: searched(oa.MultiTaskRidge(coupling=examples.mixture()), "r2", Y),
+    "ObjectiveSearch-tasks": lambda: searched(
+        oa.MultiTaskRidge(coupling=examples.mixture()), "r2", Y
+    ),
     "ObjectiveSearch-pipeline": lambda: searched(
         make_pipeline(StandardScaler(), ranker()), "ranking_loss", LABELS
     ),
