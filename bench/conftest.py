@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
-PEERS = ("numpy", "scipy", "scikit-learn", "lightgbm", "himalaya", "liac-arff", "pandas", "botorch")
+PEERS = (
+    *("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost"),
+    *("gpboost", "himalaya", "liac-arff", "pandas", "optuna", "botorch", "choix"),
+)
 
 
 def pytest_benchmark_update_machine_info(machine_info):
@@ -25,17 +28,17 @@ def data_dir():
 
 @pytest.fixture
 def race(benchmark):
-    """Time `function` as contender `who` in `job`, with one BLAS and OpenMP thread.
+    """Time `function` as contender `who` in `job`, with `threads` BLAS and OpenMP threads.
 
     `who` is "objadapt" or a peer's name. `rounds` fixes the number of calls, for slow jobs.
     `per` is the number of operations in one call. Returns the function's result, and
     `benchmark.extra_info["note"]` takes a remark for the report, such as a test error.
     """
 
-    def run(job, who, function, *, rounds=None, per=1):
+    def run(job, who, function, *, rounds=None, per=1, threads=1):
         benchmark.group = job
         benchmark.extra_info.update(who=who, per=per)
-        with threadpool_limits(1):
+        with threadpool_limits(threads):
             if rounds is None:
                 return benchmark(function)
             return benchmark.pedantic(function, rounds=rounds)
