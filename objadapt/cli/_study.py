@@ -21,49 +21,39 @@ def add_parser(subparsers: Any) -> None:
     study = subparsers.add_parser("study", help=summary, description=summary)
     actions = study.add_subparsers(title="actions", metavar="ACTION", required=True)
 
-    def action(name: str, run: Callable[[Namespace], None]) -> Any:
-        parser = actions.add_parser(name, help=_HELP[name], description=_HELP[name])
+    def action(name: str, run: Callable[[Namespace], None], summary: str) -> Any:
+        parser = actions.add_parser(name, help=summary, description=summary)
         parser.add_argument("study", metavar="STUDY", help="the study's file")
         parser.add_argument("--json", action="store_true", help="print JSON, with every digit")
         parser.set_defaults(run=run)
         return parser.add_argument
 
     many = {"nargs": "+", "action": "extend"}
-    option = action("new", _new)
+    option = action("new", _new, "begin a study")
     option("--weight", **many, required=True, metavar="NAME=LOW:HIGH[:log]", help="a range")
     option("--start", **many, metavar="NAME=VALUE", help="the first arm (default: the centre)")
     option("--sampler", choices=("gp", "dl2m", "linear", "random"), default="gp")
     option("--seed", type=int, help="make the suggestions repeatable")
-    action("add", _add)("weights", nargs="+", metavar="NAME=VALUE", help="one for each weight")
-    option = action("ask", _ask)
+    option = action("add", _add, "add a run that you already have")
+    option("weights", nargs="+", metavar="NAME=VALUE", help="one for each weight")
+    option = action("ask", _ask, "print the oldest open duel, or open one")
     option("--new", action="store_true", help="always open another duel, to train several at once")
     option("--pair", nargs=2, type=int, metavar="ARM", help="open a duel between two known arms")
-    option = action("tell", _tell)
+    option = action("tell", _tell, "answer a duel")
     option("duel", type=int, metavar="DUEL", help="the duel's id")
     option("answer", choices=_ANSWERS, help="the better arm")
     option("--rater", metavar="NAME", help="who answered")
-    action("fail", _fail)("arm", type=int, metavar="ARM", help="the arm's id")
-    action("undo", _undo)("duel", type=int, nargs="?", metavar="DUEL", help="default: the last")
-    action("list", _list)
-    action("best", _best)
-    option = action("rate", _rate)
+    option = action("fail", _fail, "mark an arm that could not be trained")
+    option("arm", type=int, metavar="ARM", help="the arm's id")
+    option = action("undo", _undo, "take back an answer")
+    option("duel", type=int, nargs="?", metavar="DUEL", help="default: the last")
+    action("list", _list, "print the arms and the open duels")
+    action("best", _best, "print the best weights so far")
+    option = action("rate", _rate, "answer duels at a prompt")
     option("--show", metavar="PATH", help="each arm's file, such as 'runs/{id}/samples.png'")
     option("--rater", metavar="NAME", help="who answers")
-    action("export", _export)("--out", metavar="FILE", help="default: standard output")
-
-
-_HELP = {
-    "new": "begin a study",
-    "add": "add a run that you already have",
-    "ask": "print the oldest open duel, or open one",
-    "tell": "answer a duel",
-    "fail": "mark an arm that could not be trained",
-    "undo": "take back an answer",
-    "list": "print the arms and the open duels",
-    "best": "print the best weights so far",
-    "rate": "answer duels at a prompt",
-    "export": "write the answers as CSV, or as JSON with --json or to a .json file",
-}
+    option = action("export", _export, "write the answers as CSV or JSON")
+    option("--out", metavar="FILE", help="a .json file gets JSON (default: standard output)")
 
 
 def _new(args: Namespace) -> None:

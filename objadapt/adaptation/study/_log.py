@@ -1,15 +1,4 @@
-"""A study's arms, duels and answers, as they follow from its log of events.
-
-An event is a kind and a dict of JSON values:
-
-====== =====================
-arm    arm, weights
-duel   duel, a, b
-answer duel, answer, rater
-undo   duel
-fail   arm
-====== =====================
-"""
+"""A study's arms, duels and answers, as they follow from the events that docs/studies.md lists."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -65,6 +54,13 @@ class Answer:
     answer: str
     rater: str | None
 
+    def record(self) -> dict[str, Any]:
+        """Return the answer as a row of the history."""
+        arms = {"a": self.duel.a, "b": self.duel.b}
+        ids = {side: arm.id for side, arm in arms.items()}
+        params = {f"{side}_{k}": v for side, arm in arms.items() for k, v in arm.params.items()}
+        return {"duel": self.duel.id, **ids, "answer": self.answer, "rater": self.rater, **params}
+
 
 class Ledger:
     """The state of a study. The start is arm 0, and duels are numbered from 1."""
@@ -76,7 +72,6 @@ class Ledger:
         self.open: dict[int, Duel] = {}
         self.answers: dict[int, Answer] = {}  # by duel, in the order given
         self.verdicts: list[Answer] = []  # the same without the skips
-        self.judged: set[int] = set()  # the arms of those
         self.failed: set[int] = set()
         self.unmatched: set[int] = set()  # live arms without an open or answered duel
         self.n_events = 0
@@ -165,13 +160,11 @@ class Ledger:
         self.answers[answer.duel.id] = answer
         if answer.answer in OUTCOMES:
             self.verdicts.append(answer)
-            self.judged.update((answer.duel.a.id, answer.duel.b.id))
 
     def _on_undo(self, data: dict[str, Any]) -> None:
         undone = self.answers.pop(data["duel"])
         # A new list, by which the tuner sees that its sampler has been told too much.
         self.verdicts = [answer for answer in self.verdicts if answer is not undone]
-        self.judged = {arm.id for each in self.verdicts for arm in (each.duel.a, each.duel.b)}
         self.open[undone.duel.id] = undone.duel
         self._close_failed_duels()
 

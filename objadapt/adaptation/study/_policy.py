@@ -24,7 +24,8 @@ class Policy:
         While there is none, return the first live arm, if any.
         """
         ledger = self._ledger
-        arms = [ledger.arms[number] for number in sorted(ledger.judged - ledger.failed)]
+        judged = {arm.id for each in ledger.verdicts for arm in (each.duel.a, each.duel.b)}
+        arms = [ledger.arms[number] for number in sorted(judged - ledger.failed)]
         if not arms:
             return [arm for arm in ledger.arms if arm.id not in ledger.failed][:1]
         values = self._informed_sampler().values(np.array([arm._values for arm in arms]))

@@ -4,7 +4,7 @@ import numbers
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, TypeVar
 
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from objadapt._utils.state import storable
 from objadapt._utils.validation import Seed
-from objadapt.adaptation.study._log import ANSWERS, Answer, Arm, Duel, Event, Ledger
+from objadapt.adaptation.study._log import ANSWERS, Arm, Duel, Event, Ledger
 from objadapt.adaptation.study._policy import Policy
 from objadapt.adaptation.study._setup import Setup
 from objadapt.adaptation.study._store import Store, Transaction
@@ -198,7 +198,7 @@ class Tuner:
         each weight.
         """
         with self._session():
-            return [_record(answer) for answer in self._ledger.answers.values()]
+            return [answer.record() for answer in self._ledger.answers.values()]
 
     def __repr__(self) -> str:
         path = "" if self.path is None else f", path={str(self.path)!r}"
@@ -249,22 +249,17 @@ class Tuner:
         with self._lock:
             if self._ledger.n_events != len(self._events):  # Ctrl-C came in the middle of `_take`
                 self._rebuild()
-            if self._store is None:
+            store = self._store
+            with store.transaction(write=write) if store else nullcontext() as transaction:
+                if store and transaction:
+                    self._catch_up(store, transaction)
                 yield events
-                self._check(events)
-            else:
-                with self._store.transaction(write=write) as transaction:
-                    self._catch_up(self._store, transaction)
-                    yield events
-                    self._check(events)
+                if len(events) == 1:  # several come from the policy, and not from the user
+                    self._ledger.check(events[0])
+                if transaction:
                     transaction.append(events)
             for event in events:
                 self._take(event)
-
-    def _check(self, events: list[Event]) -> None:
-        # Several events are new arms and their duel, which come from the policy and not the user.
-        if len(events) == 1:
-            self._ledger.check(events[0])
 
     def _catch_up(self, store: Store, transaction: Transaction) -> None:
         """Take in what other processes have logged."""
@@ -310,19 +305,6 @@ def _look_up(name: str, value: Any, kind: type[Arm | Duel], by_id: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be one of this tuner's {name}s, or its id; got {value!r}")
     return by_id(int(value))
-
-
-def _record(answer: Answer) -> dict[str, Any]:
-    duel = answer.duel
-    return {
-        "duel": duel.id,
-        "a": duel.a.id,
-        "b": duel.b.id,
-        "answer": answer.answer,
-        "rater": answer.rater,
-        **{f"a_{name}": value for name, value in duel.a.params.items()},
-        **{f"b_{name}": value for name, value in duel.b.params.items()},
-    }
 
 
 def _read_setup(store: Store, custom: Sampler | None) -> Setup:
