@@ -239,7 +239,11 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         check_choice("adapt", self.adapt, ("auto", "refit", "warm", "boost"))
         judge_class = kind_of_judge(self.prefer)
         plan = plan_rows(estimator, data, given, self.cv, rng)
-        learner = TunedEstimator(estimator, self._given_domain(), self.adapt, plan.data)
+        if (domain := self.domain) is not None:
+            check_domain(domain)
+        elif isinstance(self.sampler, Sampler):
+            domain = self.sampler.domain
+        learner = TunedEstimator(estimator, domain, self.adapt, plan.data)
         tuner = self._new_tuner(learner, rng)
         judge = judge_class(self.prefer, plan)
 
@@ -261,12 +265,6 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         if is_sparse(X):
             check_sparse_structure("X", X)
         return respond(self.best_estimator_, method, X, *y, **params)
-
-    def _given_domain(self) -> Domain | None:
-        if self.domain is None:
-            return self.sampler.domain if isinstance(self.sampler, Sampler) else None
-        check_domain(self.domain)
-        return self.domain
 
     def _new_tuner(self, learner: TunedEstimator, rng: np.random.Generator) -> Tuner:
         start = learner.start()

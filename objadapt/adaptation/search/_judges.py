@@ -23,7 +23,7 @@ _MEASURES = MEASURES | NUMERIC_MEASURES
 class Judge:
     """Judges by a function ``f(y_val, scores_a, scores_b)``. An evaluation is the scores."""
 
-    method: str | None = "decision_function"  # what the models are asked for, if that is known
+    method = "decision_function"  # what the models are asked for, if that is known
     _greater_is_better: bool | None = None  # if an evaluation is a number
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
@@ -42,7 +42,7 @@ class Judge:
         return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
 
     def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
-        method = self.method if self.method and hasattr(model, self.method) else "predict"
+        method = self.method if hasattr(model, self.method) else "predict"
         output = plain(rows.output(model, method))
         output = output.toarray() if is_sparse(output) else np.asarray(output)
         if output.dtype.kind == "f":
@@ -117,7 +117,7 @@ class MeasureJudge(Judge):
 class ScorerJudge(Judge):
     """Judges by a scikit-learn scorer. An evaluation is the mean score over the folds."""
 
-    method, _greater_is_better = None, True
+    method, _greater_is_better = "", True
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer = prefer

@@ -80,7 +80,9 @@ class TunedEstimator:
 
         X = fit_head(estimator, data, params)
         *head, (name, core) = estimator.steps
-        train = self._plain_trainer(core, self._prefix, X, data.y, _within(self._prefix, params))
+        prefix = self._prefix
+        params = {key.removeprefix(prefix): params[key] for key in params if key.startswith(prefix)}
+        train = self._plain_trainer(core, prefix, X, data.y, params)
 
         def train_chain(weights: FloatArray, nearest: Any) -> Any:
             model = train(weights, None if nearest is None else nearest[-1])
@@ -115,25 +117,19 @@ class TunedEstimator:
         keys = ["weights"] if "weights" in keys else keys
         owners = [core, *(self._params[key.rpartition("__")[0]] for key in keys if "__" in key)]
         owner = next((each for each in owners if hasattr(each, "weight_domain")), None)
-        if domain is None:
-            self._use_own_domain(owner, keys, data)
-        else:
-            self.domain, self._keys, self._by_name = domain, keys, False
-        if not (self._by_name or len(keys) == 1 or (not keys and hasattr(core, "weight_trainer"))):
-            raise self._unknown_names("and it has no single `weights` parameter either")
-        if domain is not None:
-            self._check_names(owner, data)
-
-    def _use_own_domain(self, owner: Any, keys: list[str], data: SearchData) -> None:
-        if owner is None:
+        if domain is None and owner is None:
             raise ValueError(
                 f"{self._title} has no domain of its own; pass domain=, such as a Box that names "
                 "some of its parameters: Box({'alpha': (1e-3, 1e3)}, log=True)"
             )
-        self.domain = self._own_domain(owner, data)
+        self.domain = domain or self._own_domain(owner, data)
         named = [self._prefix + name for name in self.domain.names]
-        self._by_name = not keys and set(named) <= self._params.keys()
+        self._by_name = domain is None and not keys and set(named) <= self._params.keys()
         self._keys = named if self._by_name else keys
+        if not (self._by_name or len(keys) == 1 or (not keys and hasattr(core, "weight_trainer"))):
+            raise self._unknown_names("and it has no single `weights` parameter either")
+        if domain is not None:
+            self._check_names(owner, data)
 
     def _check_names(self, owner: Any, data: SearchData) -> None:
         """Raise if the user's domain, taken as the weights, seems meant for something else."""
@@ -191,7 +187,3 @@ def fitted_model_args(estimator: Any, names: Iterable[str]) -> list[str]:
 
 def _is_named(key: str, name: str) -> bool:
     return key.rpartition("__")[2] == name
-
-
-def _within(prefix: str, params: dict[str, Any]) -> dict[str, Any]:
-    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}

@@ -52,7 +52,13 @@ def plan_rows(
         tasks = hook(estimator, "task_ids")(data.X) if data.task is None else data.task
         classes = labels if has_tags and is_classifier(estimator) else None
         strata = splits.stratify(len(known), take_rows(tasks, known), classes)
-        pairs = [(known[a], known[b]) for a, b in _split_at_random(cv, strata, rng)]
+        n = len(known)
+        if cv is None:
+            found = [splits.hold_out(n, math.ceil(n * _HELD_OUT_SHARE), rng, strata)]
+        else:
+            count = check_count("cv", cv, low=2, high=n)
+            found = splits.cross_validation(splits.random_folds(n, count, rng, strata), n)
+        pairs = [(known[a], known[b]) for a, b in found]
     else:
         pairs = _split_by(cv, data, known)
 
@@ -92,14 +98,6 @@ def _known_rows(targets: NDArray[Any], name: str) -> IndexArray:
 
 def _only(data: SearchData, rows: IndexArray, columns: IndexArray | None) -> SearchData:
     return data if len(rows) == len(data) and columns is None else data.take(rows, columns)
-
-
-def _split_at_random(cv: Any, strata: IndexArray, rng: np.random.Generator) -> list[splits.Split]:
-    n = len(strata)
-    if cv is None:
-        return [splits.hold_out(n, math.ceil(n * _HELD_OUT_SHARE), rng, strata)]
-    count = check_count("cv", cv, low=2, high=n)
-    return splits.cross_validation(splits.random_folds(n, count, rng, strata), n)
 
 
 def _split_by(cv: Any, data: SearchData, known: IndexArray) -> list[splits.Split]:
