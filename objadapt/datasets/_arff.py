@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objadapt._core.text.parsing import ArffRows, Kind
+from objadapt._core.text.parsing import ArffRows, ArffType
 from objadapt.datasets import _limits
 from objadapt.datasets._text import line_at
 from objadapt.datasets.table import Table, distinct_names
@@ -21,7 +21,8 @@ _LISTED = re.compile(rf"\s*+({_QUOTED}(?=\s*+(?:,|$))|[^,]++)")
 _SPACED = re.compile(rf"{_QUOTED}|\S+")
 _DATA = re.compile(rb"\n[ \t]*+@data\b", re.IGNORECASE)
 _SPARSE_ROW = re.compile(rb"\n[ \t]*+\{")
-_MEKA = re.compile(r"[\s:]-C\s+(-?[0-9]{1,10})\b")
+# MEKA counts labels with a whole number. Weka's classifiers have an option such as -C 1.0.
+_MEKA = re.compile(r"[\s:]-C\s+(-?[0-9]{1,10})(?!\w|\.[0-9])")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", "'": "'", '"': '"', "%": "%"}
 _SLICE_BYTES = 1 << 22  # between two looks for Ctrl-C
 
@@ -168,9 +169,9 @@ def _declare(name: str, spec: str, known: dict[str, _Type]) -> tuple[str, _Type]
     word = re.split(r"[\s%,\[(]", spec, maxsplit=1)[0].lower()
     if word in ("string", "date"):
         strings = _Strings()
-        return name, _Type(Kind.PHRASE, strings, strings.levels, f"a {word} attribute")
+        return name, _Type(ArffType.PHRASE, strings, strings.levels, f"a {word} attribute")
     if word in ("numeric", "real", "integer"):
-        known[spec] = _Type(Kind.NUMBER, _Lookup())
+        known[spec] = _Type(ArffType.NUMBER, _Lookup())
     elif word.startswith("{"):
         known[spec] = _nominal(name, spec)
     elif word == "relational":
@@ -194,8 +195,8 @@ def _nominal(name: str, spec: str) -> _Type:
     if not levels:
         raise ValueError(f"the attribute {shown(name)} declares no values; list them in the braces")
     if levels == ["0", "1"]:
-        return _Type(Kind.BIT, _Nominal(levels))
-    kind = Kind.PHRASE if any(" " in level for level in levels) else Kind.WORD
+        return _Type(ArffType.BIT, _Nominal(levels))
+    kind = ArffType.PHRASE if any(" " in level for level in levels) else ArffType.WORD
     if are_yes_no(levels) and list(map(truth, levels)) == [0, 1]:  # each code is its meaning
         return _Type(kind, _Nominal(levels))
     return _Type(kind, _Nominal(levels), levels)

@@ -18,7 +18,7 @@ _LABEL_LIST = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,|:)")  # several label
 _PART_BYTES = 1 << 21  # between two looks for Ctrl-C
 
 
-class _Rows(NamedTuple):
+class _LibsvmRows(NamedTuple):
     X: Any
     labels: FloatArray
     counts: IndexArray  # of each row's labels
@@ -54,7 +54,7 @@ def read_libsvm(source: str, text: bytes, *, multilabel: bool = False) -> Table:
     return Table(source, names + features, values, open_ended=True, targets=len(names))
 
 
-def _read_parts(source: str, text: bytes, multilabel: bool) -> _Rows:
+def _read_parts(source: str, text: bytes, multilabel: bool) -> _LibsvmRows:
     from scipy import sparse
 
     parts, start = [], 0
@@ -74,10 +74,10 @@ def _read_parts(source: str, text: bytes, multilabel: bool) -> _Rows:
     X = sparse.vstack(blocks, "csr")
     index = np.int32 if X.nnz < 2**31 else np.int64  # scikit-learn's solvers refuse 64 bits
     X = sparse.csr_array((X.data, X.indices.astype(index), X.indptr.astype(index)), X.shape)
-    return _Rows(X, np.concatenate(labels), np.concatenate(counts))
+    return _LibsvmRows(X, np.concatenate(labels), np.concatenate(counts))
 
 
-def _parse(text: bytes, multilabel: bool) -> _Rows:
+def _parse(text: bytes, multilabel: bool) -> _LibsvmRows:
     X, labels, _ = rows = _split(text, multilabel)
     if X.shape[1] > _limits.MAX_COLUMNS or (multilabel and (labels > _limits.MAX_COLUMNS).any()):
         raise _too_large()
@@ -88,7 +88,7 @@ def _parse(text: bytes, multilabel: bool) -> _Rows:
     return rows
 
 
-def _split(text: bytes, multilabel: bool) -> _Rows:
+def _split(text: bytes, multilabel: bool) -> _LibsvmRows:
     from sklearn.datasets import load_svmlight_file
 
     try:
@@ -99,9 +99,9 @@ def _split(text: bytes, multilabel: bool) -> _Rows:
         order = ", in rising order and each once" if "sorted" in str(error) else ""
         raise ValueError(f"expected LABEL INDEX:VALUE INDEX:VALUE{order}") from None
     if not multilabel:
-        return _Rows(X, y, np.ones(len(y), np.intp))
+        return _LibsvmRows(X, y, np.ones(len(y), np.intp))
     labels = np.array([label for row in y for label in row])
-    return _Rows(X, labels, np.array(list(map(len, y)), np.intp))
+    return _LibsvmRows(X, labels, np.array(list(map(len, y)), np.intp))
 
 
 def _too_large() -> ValueError:

@@ -39,9 +39,14 @@ _DIGITS = {mark: _digits(mark) for mark in OTHER_MARK}
 _SURE = {mark: _beyond_doubt(mark) for mark in OTHER_MARK}
 
 
+def is_plain(text: str, mark: str) -> bool:
+    """Tell whether `text` is digits with at most a minus sign and a decimal `mark`."""
+    return len(text) < 300 and _PLAIN[mark].fullmatch(text) is not None
+
+
 def read_number(text: str, mark: str) -> float | None:
     """Return the number that `text` is with `mark` as the decimal mark, or None."""
-    if len(text) < 300 and _PLAIN[mark].fullmatch(text):
+    if is_plain(text, mark):
         return float(text.replace(",", "."))
     dressed = len(text) < 400 and _DRESSED.fullmatch(text.translate(_LOOKALIKES))
     if not dressed:

@@ -1,40 +1,23 @@
 """From a file's bytes to UTF-8 with Unix line ends, however it was compressed and saved."""
 
 import codecs
-import gzip
 import io
-import zlib
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from objadapt.datasets import _limits
 
-_MARKS = (  # UTF-32's first, since they start like UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a ZIP archive or a workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
-    b"PAR1\x15": "a Parquet file; save it as CSV",
-    b"\xfd7zXZ": "compressed with xz; unpack it first",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard; unpack it first",
-    **{b"BZh%d1AY" % level: "compressed with bzip2; unpack it first" for level in range(1, 10)},
-}
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # Windows-1252, with Latin-1 for the five bytes that it leaves out.
 _WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
-_CHUNK = 1 << 20
+_CONTROL = re.compile(rb"[\0-\x08]")
+_CHUNK = 1 << 20  # asking for the whole limit at once would reserve as much for a tiny file
 
 
 def as_text(source: str, data: bytes) -> bytes:
     """Return a file's content as UTF-8 without NULs, in lines of bounded length."""
-    if data.startswith(b"\x1f\x8b"):
-        data = _gunzip(source, data)
-    for start, what in _NOT_TEXT.items():
-        if data.startswith(start):
-            raise ValueError(f"{source} is {what}")
-    data = _as_utf8(source, data).removesuffix(b"\x1a")  # DOS's end of file
+    data = _as_utf8(source, _unpacked(source, data)).removesuffix(b"\x1a")  # DOS's end of file
     if b"\0" in data:
         raise ValueError(f"{source} holds NUL bytes, so it is damaged or not text; save it again")
     if b"\r" in data:
@@ -42,8 +25,17 @@ def as_text(source: str, data: bytes) -> bytes:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data or data.isspace():
         raise ValueError(f"{source} is empty")
-    _check_lines(source, data)
+    for start, _ in long_lines(data, _limits.MAX_LINE_BYTES):
+        raise ValueError(
+            f"{source}, line {line_at(data, start)}: the line is longer than the limit of "
+            f"{_limits.MAX_LINE_BYTES >> 20} MiB; check the file's line ends, or remove columns"
+        )
     return data
+
+
+def unpacked_name(name: str) -> Path:
+    """Return a file's name without the suffix that compression adds."""
+    return Path(re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", name))
 
 
 def line_at(text: bytes, offset: int) -> int:
@@ -51,76 +43,64 @@ def line_at(text: bytes, offset: int) -> int:
     return text.count(b"\n", 0, offset) + 1
 
 
-def _gunzip(source: str, data: bytes) -> bytes:
+def long_lines(text: bytes, length: int) -> Iterator[tuple[int, int]]:
+    """Yield where each line of more than `length` bytes starts and stops."""
+    start = 0
+    while len(text) - start > length:
+        stop = text.rfind(b"\n", start, start + length + 1) + 1
+        if not stop:
+            stop = text.find(b"\n", start) + 1 or len(text)
+            yield start, stop
+        start = stop
+
+
+def _unpacked(source: str, data: bytes) -> bytes:
+    from xopen import xopen
+
     by_ratio = min(_limits.MAX_EXPANSION_RATIO * len(data), _limits.MAX_EXPANDED_BYTES)
     limit = max(_limits.FREE_EXPANDED_BYTES, by_ratio)
-    # A large file is measured before it is kept. The trailer has the size, unless it lies.
-    claimed = int.from_bytes(data[-4:], "little")
-    room = claimed if claimed <= _limits.FREE_EXPANDED_BYTES else 0
-    kept, size = io.BytesIO(), 0
-    for chunk in _expand(source, data):
-        size += len(chunk)
-        if size > limit:
-            raise ValueError(
-                f"{source} expands past the limit of {limit >> 20} MiB; "
-                "if you trust it, unpack it first"
-            )
-        if size <= room:
-            kept.write(chunk)
-    if kept.tell() < size:
-        kept.seek(0)
-        kept.writelines(_expand(source, data))
-    return kept.getvalue()
-
-
-def _expand(source: str, data: bytes) -> Iterator[bytes]:
+    packed, content = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while chunk := file.read(_CHUNK):
-                yield chunk
-    except (EOFError, OSError, zlib.error) as error:
+        with xopen(packed, "rb", threads=0) as file:
+            if file is packed:
+                return data
+            while content.tell() <= limit and (chunk := file.read(_CHUNK)):
+                content.write(chunk)
+    except MemoryError:
+        raise
+    except Exception as error:  # each format's library has error classes of its own
         raise ValueError(
-            f"{source} is a cut-off or damaged gzip file ({error}); copy it again"
+            f"{source} is a cut-off or damaged gzip, bzip2, xz or Zstandard file ({error}); "
+            "copy it again"
         ) from None
+    if content.tell() > limit:
+        raise ValueError(
+            f"{source} expands past the limit of {limit >> 20} MiB; "
+            "if you trust it, unpack it first"
+        )
+    return content.getvalue()
 
 
 def _as_utf8(source: str, data: bytes) -> bytes:
-    if encoding := _wide_encoding(data):
-        try:
-            return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
-        except UnicodeError:
-            raise ValueError(
-                f"{source} starts like {encoding.upper()} text but is cut off or damaged; "
-                "save it again as UTF-8"
-            ) from None
-    if data.isascii():
-        return data
-    data = data.replace(codecs.BOM_UTF8, b"")  # joined files have one at each seam
+    if data.isascii() and not _CONTROL.search(data, 0, 4096):
+        return data  # chardet would add a third to the time of an ARFF file
+    from chardet import detect
+
+    allowed = ("ascii", "utf-8", "utf-8-sig", "cp1252", *_WIDE)
+    found = detect(data, max_bytes=len(data), include_encodings=allowed, compat_names=False)
+    encoding, kind = found["encoding"] or "cp1252", found["mime_type"]
+    if not found["encoding"] and kind != "application/octet-stream":
+        raise ValueError(f"{source} is {kind}; save a workbook or table as CSV, unpack an archive")
     try:
-        data.decode()
+        if encoding in _WIDE:
+            data = data.decode(encoding).encode()
+        data = data.replace(codecs.BOM_UTF8, b"")  # joined files have one at each seam
+        if encoding == "cp1252":
+            return codecs.charmap_decode(data, "strict", _WINDOWS)[0].encode()  # type: ignore[arg-type]
+        data[data.rfind(b"\n") + 1 :].decode()  # chardet allows half a character at the end
     except UnicodeError:
-        return codecs.charmap_decode(data, "strict", _WINDOWS)[0].encode()  # type: ignore[arg-type]
+        raise ValueError(
+            f"{source} starts like {encoding.upper()} text but is cut off or damaged; "
+            "save it again as UTF-8"
+        ) from None
     return data
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by the zero half of each ASCII character.
-    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > max(min(len(data), 4096) // 8, 4 * min(even, odd)):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _check_lines(source: str, text: bytes) -> None:
-    start = 0
-    while len(text) - start > _limits.MAX_LINE_BYTES:
-        end = text.rfind(b"\n", start, start + _limits.MAX_LINE_BYTES + 1)
-        if end < 0:
-            raise ValueError(
-                f"{source}, line {line_at(text, start)}: the line is longer than the limit of "
-                f"{_limits.MAX_LINE_BYTES >> 20} MiB; check the file's line ends, or remove columns"
-            )
-        start = end + 1

@@ -3,15 +3,15 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from objadapt._core.text.parsing import take_columns
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
+from objadapt.datasets._columns import Notation, level_numbers
 from objadapt.datasets._numbers import read_number
 from objadapt.datasets.table import Table, number_text, warn
 from objadapt.datasets.words import (
@@ -90,13 +90,31 @@ class Encoding:
         plain = np.delete(np.arange(len(columns)), coded)
         dense = isinstance(table.values, np.ndarray)
         _limits.check_cells(table.source, len(table), widths.sum() if dense else len(coded))
-        matrix = (_Dense if dense else _Sparse)(len(table), int(widths.sum()))
-        matrix.put_columns(starts[plain], _take(table.values, np.asarray(columns)[plain]))
-        for i in coded:
-            codes = self.codes(table, columns[i], self.names[i])
-            _limits.check_cells(table.source, int(np.isnan(codes).sum()), widths[i])
-            _put_codes(matrix, starts[i], codes, len(self.categories.get(self.names[i], ())))
-        return matrix.result()
+        numbers = _take(table.values, np.asarray(columns)[plain])
+        entries = (e for i in coded for e in self._entries(table, columns[i], i, starts[i]))
+        if not dense:
+            numbers = numbers.tocoo()
+            first = numbers.row, starts[plain][numbers.col], numbers.data
+            return _sparse([first, *entries], (len(table), widths.sum()))
+        matrix = np.zeros((len(table), widths.sum()))
+        matrix[:, starts[plain]] = numbers
+        for rows, places, values in entries:
+            matrix[rows, places] = values
+        return matrix
+
+    def _entries(self, table: Table, j: int, i: int, start: int) -> Iterator[tuple[Any, Any, Any]]:
+        """Yield the rows, matrix columns and values that column `j` fills as `names[i]`."""
+        name = self.names[i]
+        codes, n_levels = self.codes(table, j, name), len(self.categories.get(name, ()))
+        if n_levels > 2:
+            rows, blank = np.flatnonzero(codes >= 0), np.flatnonzero(np.isnan(codes))
+            _limits.check_cells(table.source, len(blank), n_levels)
+            yield rows, start + codes[rows].astype(np.intp), 1.0
+            yield blank[:, None], start + np.arange(n_levels), np.nan
+            return
+        if n_levels:  # a new category is neither of two, and is not the only one
+            codes = np.where(codes < 0, np.nan, codes) if n_levels == 2 else codes + 1
+        yield np.flatnonzero(codes), start, codes[codes != 0]
 
     def count_blanks(self, matrix: Any) -> int:
         """Return the number of blank raw cells behind an encoded matrix."""
@@ -123,7 +141,7 @@ class Encoding:
                     f"and count as unknown: {listed(new)}"
                 )
         else:
-            meanings = _numbers(texts, table.levels[j] if table.declared else ())
+            meanings = _numbers(table, j, present.astype(np.intp).tolist())
             if None in meanings:
                 at = meanings.index(None)
                 raise ValueError(
@@ -140,7 +158,7 @@ def usable_features(table: Table, columns: Sequence[int]) -> list[int]:
     texts = (j for j in columns if j in table.levels or j in table.unusable)
     reasons = {j: reason for j in texts if (reason := why_unusable(table, j))}
     for j, reason in reasons.items():
-        warn(f"{table.source}: the column {shown(table.names[j])} is left out: it is {reason}")
+        table.warn(j, f"is left out: it is {reason}")
     return [j for j in columns if j not in reasons]
 
 
@@ -200,82 +218,35 @@ def _positions(texts: list[str], categories: list[str]) -> list[Any]:
     ]
 
 
-def _numbers(texts: list[str], declared: Sequence[str]) -> list[Any]:
-    """Return the number that each text stands for, or None."""
-    present = [text for text in texts if not is_missing(text, among_numbers=True)]
-    # A frame may hold numbers as text. A comma in those could mean either of two things.
-    numbers = {text: None if "," in text else read_number(text, ".") for text in present}
-    if are_yes_no(declared) or None in numbers.values():
-        signs = are_yes_no(declared or present)  # then -1 means no
-        numbers = {t: truth(t) if x is None or signs else x for t, x in numbers.items()}
-    return [
-        None if abs(numbers.get(t) or 0) == math.inf else numbers.get(t, math.nan) for t in texts
-    ]
+def _numbers(table: Table, j: int, present: list[int]) -> list[Any]:
+    """Return the number or the yes/no that each of these levels stands for, or None."""
+    levels, mark = table.levels[j], "." if table.declared else table.marks.get(j)
+    numbers = level_numbers(table, j, Notation(mark, stated=mark is not None))
+    filled = [i for i in present if not is_missing(levels[i], among_numbers=True)]
+    signs = are_yes_no(levels if table.declared else (levels[i] for i in filled))
+    if signs and not table.declared:  # -1 means no only beside a word
+        signs = any(numbers[i] is None for i in filled)
+    for i in filled:
+        if signs or numbers[i] is None:
+            numbers[i] = truth(levels[i])
+    return [None if numbers[i] in (math.inf, -math.inf) else numbers[i] for i in present]
 
 
 def _take(values: Any, columns: Any) -> Any:
     index = np.asarray(columns, np.intp)
+    is_range = len(index) and (np.diff(index) == 1).all()
+    chosen = slice(index[0], index[-1] + 1) if is_range else index  # a slice is quicker
     if isinstance(values, np.ndarray):
-        is_range = len(index) and (np.diff(index) == 1).all()  # a slice is quicker
-        return (
-            values[:, index[0] : index[-1] + 1].copy() if is_range else values.take(index, axis=1)
-        )
-    if values.indices.dtype != np.int32 or np.bincount(index).max(initial=0) > 1:
-        block = values[:, index]
-    else:  # several times as fast, and without a second copy
-        places = np.full(values.shape[1], -1, np.int32)
-        places[index] = np.arange(len(index))
-        data, indices, indptr = map(
-            np.ascontiguousarray, (values.data, values.indices, values.indptr)
-        )
-        block = type(values)(
-            take_columns(data, indices, indptr, places), (values.shape[0], len(index))
-        )
+        return values[:, chosen].copy() if is_range else values.take(index, axis=1)
+    block = values[:, chosen]
     block.sort_indices()
     return block
 
 
-def _put_codes(matrix: "_Dense | _Sparse", start: int, codes: FloatArray, n_levels: int) -> None:
-    if n_levels <= 2:
-        if n_levels:  # a new category is neither of two, and is not the only one
-            codes = np.where(codes < 0, np.nan, codes) if n_levels == 2 else codes + 1
-        rows = np.flatnonzero(codes)
-        matrix.put(rows, start, codes[rows])
-        return
-    rows, blank = np.flatnonzero(codes >= 0), np.flatnonzero(np.isnan(codes))
-    matrix.put(rows, start + codes[rows].astype(np.intp), 1.0)
-    matrix.put(blank[:, None], start + np.arange(n_levels), np.nan)
+def _sparse(entries: list[tuple[Any, Any, Any]], shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array
 
-
-class _Dense:
-    def __init__(self, n_rows: int, n_columns: int) -> None:
-        self._matrix = np.zeros((n_rows, n_columns))
-
-    def put_columns(self, columns: Any, block: Any) -> None:
-        self._matrix[:, columns] = block
-
-    def put(self, rows: Any, columns: Any, values: Any) -> None:
-        self._matrix[rows, columns] = values
-
-    def result(self) -> Any:
-        return self._matrix
-
-
-class _Sparse:
-    def __init__(self, n_rows: int, n_columns: int) -> None:
-        self._shape = (n_rows, n_columns)
-        self._entries: list[list[Any]] = []
-
-    def put_columns(self, columns: Any, block: Any) -> None:
-        entries = block.tocoo()
-        self.put(entries.row, columns[entries.col], entries.data)
-
-    def put(self, rows: Any, columns: Any, values: Any) -> None:
-        self._entries.append([part.ravel() for part in np.broadcast_arrays(rows, columns, values)])
-
-    def result(self) -> Any:
-        from scipy.sparse import csr_array
-
-        rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
-        # scikit-learn's solvers refuse 64-bit indices.
-        return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), self._shape)
+    flat = ([part.ravel() for part in np.broadcast_arrays(*entry)] for entry in entries)
+    rows, columns, values = map(np.concatenate, zip(*flat, strict=True))
+    # scikit-learn's solvers refuse 64-bit indices.
+    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)

@@ -1,32 +1,41 @@
 """Data frames and arrays as tables of raw columns."""
 
-import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from objadapt._data import containers
 from objadapt._data.arrays import as_csr
-from objadapt._utils.validation import FloatArray, is_sparse
+from objadapt._data.missing import missing
+from objadapt._utils.validation import is_sparse
+from objadapt.datasets._columns import Notation, read_column
 from objadapt.datasets.table import Table, number_text
 from objadapt.datasets.words import shown
 
+_MAX_EXACT = 2**53  # a longer whole number is an id, which a float would round
+
 
 def as_table(name: str, value: Any) -> Table:
-    """Return a frame, a dict of columns, an array or a sparse matrix as a table."""
+    """Return a frame, a dict of columns, an array or a sparse matrix as a table.
+
+    Text stays text, since a fitted model knows which columns hold categories.
+    """
+    value = containers.in_memory(value)
     if is_sparse(value):
         matrix = as_csr(name, value, allow_nan=True)
         return Table(name, _numbered(name, matrix.shape[1]), matrix, named=False)
     names, columns = _columns(name, value)
-    if not columns or any(c.ndim != 1 or len(c) != len(columns[0]) for c in columns):
+    repeats = len(set(names)) < len(names)
+    if repeats or not columns or any(c.ndim != 1 or len(c) != len(columns[0]) for c in columns):
         raise ValueError(f"{name} must have columns of one length, each with a name of its own")
     if not len(columns[0]):
         raise ValueError(f"{name} has no rows; give at least one")
     values = np.empty((len(columns[0]), len(columns)))
     table = Table(name, names or _numbered(name, len(columns)), values, named=bool(names))
     for j, column in enumerate(columns):
-        values[:, j] = _read_column(table, j, column)
+        _store(table, j, column)
         if (infinite := np.isinf(values[:, j])).any():
             table.faults[j] = (
                 f"{table.place(int(infinite.argmax()))}: {shown(table.names[j])} is infinite; "
@@ -35,15 +44,25 @@ def as_table(name: str, value: Any) -> Table:
     return table
 
 
+def find_numbers(table: Table, columns: Iterable[int]) -> None:
+    """Read these columns of a frame as a file's are read, so that $4,420.74 is a number.
+
+    Text of digits alone stays text: whoever made the frame kept it as a code.
+    """
+    for j in columns:
+        if not "".join(table.levels.get(j, "0")).isdigit():
+            read_column(table, j, Notation(table.marks.get(j), stated=j in table.marks))
+
+
 def _numbered(name: str, count: int) -> list[str]:
     return [f"{name}{j + 1}" for j in range(count)]
 
 
 def _columns(name: str, value: Any) -> tuple[list[str], list[Any]]:
-    if isinstance(value, Mapping) or hasattr(value, "columns"):
-        keys = list(value if isinstance(value, Mapping) else value.columns)
-        names = [] if keys == list(range(len(keys))) else [str(key).strip() for key in keys]
-        return names, [_as_array(value[key]) for key in keys]
+    if isinstance(value, Mapping):
+        return _names(list(value)), list(map(_as_array, value.values()))
+    if (labels := containers.column_labels(value)) is not None:
+        return _names(labels), [containers.column(value, j) for j in range(len(labels))]
     array = _as_array(value)
     if array.ndim == 1 and name == "y":
         title = getattr(value, "name", None)
@@ -56,34 +75,41 @@ def _columns(name: str, value: Any) -> tuple[list[str], list[Any]]:
     return [], list(array.T)
 
 
+def _names(labels: list[Any]) -> list[str]:
+    return [] if labels == list(range(len(labels))) else [str(label).strip() for label in labels]
+
+
 def _as_array(value: Any) -> Any:
-    if isinstance(value, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(value), None, value.astype(object))  # type: ignore[call-overload]
-    return np.asarray(value, object if isinstance(value, list | tuple) else None)
+    return np.asanyarray(value, object if isinstance(value, list | tuple) else None)
 
 
-def _read_column(table: Table, j: int, column: Any) -> FloatArray:
-    kind = column.dtype.kind
-    if kind in "bf" or (kind in "iu" and -(2**53) < column.min() <= column.max() < 2**53):
-        return column
+def _store(table: Table, j: int, column: Any) -> None:
+    known = ~missing(column)
+    cells = np.asarray(column)[known]
+    kinds = set(map(type, cells)) if cells.dtype == object else {cells.dtype.type}
+    numeric = {kind for kind in kinds if issubclass(kind, numbers.Real | np.bool_)}
+    table.values[:, j] = np.nan
+    if numeric == kinds and not _has_long_ids(cells, kinds):
+        table.values[known, j] = cells
+        return
     positions: dict[str, int] = {}
-    texts = map(_text, column.tolist() if kind in "iuU" else column)
-    codes = [positions.setdefault(text, len(positions)) if text else math.nan for text in texts]
+    texts = map(str.strip if kinds == {str} else _text, cells)
+    table.values[known, j] = [
+        positions.setdefault(t, len(positions)) if t else np.nan for t in texts
+    ]
     table.levels[j] = list(positions)
-    if kind == "O" and all(isinstance(cell, numbers.Real) or not _text(cell) for cell in column):
-        floats = np.array([*map(float, positions), math.nan])
-        # Longer whole numbers are ids, which a float would round.
-        if not any(len(text) > 15 and text.isdigit() for text in positions):
-            del table.levels[j]
-            return floats[np.nan_to_num(codes, nan=-1).astype(np.intp)]
-    return np.array(codes)
+    if numeric:
+        table.marks[j] = "."  # as `_text` spells the numbers
+
+
+def _has_long_ids(cells: Any, kinds: set[type]) -> bool:
+    if not any(issubclass(kind, numbers.Integral) for kind in kinds):
+        return False
+    sizes = np.abs(cells.astype(float))
+    return any(isinstance(cell, numbers.Integral) for cell in cells[sizes >= _MAX_EXACT])
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell.strip()
-    if cell is None or type(cell).__name__ == "NAType" or np.any(cell != cell):
-        return ""
     if isinstance(cell, numbers.Integral | np.bool_):
         return str(int(cell))
     if isinstance(cell, bytes):  # as scipy.io.arff gives them

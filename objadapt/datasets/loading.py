@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import read_arff
 from objadapt.datasets._libsvm import read_libsvm
-from objadapt.datasets._text import as_text
+from objadapt.datasets._text import as_text, unpacked_name
 from objadapt.datasets.csv import CsvOptions, read_csv
 from objadapt.datasets.encoding import Encoding, usable_features
 from objadapt.datasets.table import Table
-from objadapt.datasets.targets import Columns, Targets, find_columns, find_targets
+from objadapt.datasets.targets import Columns, TargetChoice, find_columns, find_targets
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%.*+)*+@(?:relation|attribute)\s")
 _LIBSVM = re.compile(
@@ -61,14 +60,14 @@ class Dataset:
 
 def load(
     path: str | os.PathLike[str],
-    targets: Targets = None,
+    targets: TargetChoice = None,
     *,
     ignore: Columns = (),
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
 ) -> Dataset:
-    """Read an ARFF, CSV, TSV or LIBSVM file, gzipped or not.
+    """Read an ARFF, CSV, TSV or LIBSVM file, compressed or not.
 
     Yes/no words become 1 and 0. Any other column with two categories becomes one 0/1 column, and
     one with more is one-hot. Ids, dates and free text are left out, with a warning.
@@ -145,7 +144,7 @@ def parse_table(
     `multilabel` says that a LIBSVM file's targets are lists of labels, even if each has one entry.
     """
     text = as_text(source, data)
-    suffix = Path(source.lower().removesuffix(".gz")).suffix
+    suffix = unpacked_name(source).suffix.lower()
     if suffix == ".arff" or _ARFF.match(text):
         return read_arff(source, text)
     if suffix in _LIBSVM_SUFFIXES or (suffix not in (".csv", ".tsv") and _LIBSVM.match(text)):

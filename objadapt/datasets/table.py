@@ -36,6 +36,8 @@ class Table:
     """Columns that make no features, each with the reason."""
     faults: dict[int, str] = field(default_factory=dict)
     """Columns that cannot be read as numbers, each with the error to raise if it is used."""
+    marks: dict[int, str] = field(default_factory=dict)
+    """Text columns whose decimal mark is beyond doubt."""
     targets: int | None = None
     """The targets that the file states: the first n columns, or the last -n."""
     sample_weight: FloatArray | None = None
@@ -66,6 +68,19 @@ class Table:
         span = slice(*self._by_column.indptr[j : j + 2])
         vector[self._by_column.indices[span]] = self._by_column.data[span]
         return vector
+
+    def codes(self, j: int) -> IndexArray:
+        """Return a text column's positions in its levels. A blank is one past the last."""
+        return np.nan_to_num(self.column(j), nan=len(self.levels[j])).astype(np.intp)
+
+    def set_texts(self, j: int, levels: list[str], codes: Any) -> None:
+        """Fill column `j` with positions in `levels`, where "" is a blank."""
+        self.levels[j] = levels
+        self.values[:, j] = np.where([*map(bool, levels)], np.arange(len(levels)), np.nan)[codes]
+
+    def warn(self, j: int, remark: str) -> None:
+        """Warn about a column."""
+        warn(f"{self.source}: the column {shown(self.names[j])} {remark}")
 
     def texts(self, j: int) -> list[str]:
         """Return one column as text, with "" where it is blank."""

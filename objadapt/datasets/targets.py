@@ -10,12 +10,12 @@ from xml.parsers import expat
 
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import unescape
-from objadapt.datasets._text import as_text
+from objadapt.datasets._text import as_text, unpacked_name
 from objadapt.datasets.table import UNNAMED, Table
 from objadapt.datasets.words import listed
 
 Columns: TypeAlias = str | int | Iterable[str | int]
-Targets: TypeAlias = Columns | os.PathLike[str] | None
+TargetChoice: TypeAlias = Columns | os.PathLike[str] | None
 
 
 def find_columns(table: Table, wanted: Any, argument: str) -> list[int]:
@@ -34,7 +34,7 @@ def find_columns(table: Table, wanted: Any, argument: str) -> list[int]:
     return list(dict.fromkeys(columns))
 
 
-def find_targets(table: Table, targets: Targets, ignored: Collection[int]) -> list[int]:
+def find_targets(table: Table, targets: TargetChoice, ignored: Collection[int]) -> list[int]:
     """Return the target columns, for any form of `load`'s `targets`."""
     if targets is None:
         if (xml := _xml_beside(Path(table.source).expanduser())) is not None:
@@ -74,7 +74,7 @@ def _count_off(table: Table, count: int, ignored: Collection[int]) -> list[int]:
 
 
 def _xml_beside(path: Path) -> Path | None:
-    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    stem = unpacked_name(path.name).stem
     # Mulan's NAME-train.arff and NAME-test.arff share NAME.xml.
     stems = (stem, re.sub(r"(?i)[-_](train|test)$", "", stem))
     candidates = (path.parent / f"{name}.{end}" for name in stems for end in ("xml", "XML"))

@@ -38,6 +38,14 @@ _NO_YES = (
 )
 _TRUTH = {word: value for pair in _NO_YES for value, word in enumerate(pair)}
 _PLAIN_NUMBER = re.compile(r"([+-]?)0*([0-9]+?)(?:\.([0-9]*?)0*)?")
+_WRAPPED = re.compile(r"""="(.*)"|'([^']*)'|'([-+=@0-9].*)""")  # how cells are forced to be text
+
+
+def unwrap(cell: str) -> str:
+    """Return a cell's text without the padding and quotes around it."""
+    cell = cell.strip().strip("\u200b")
+    wrapped = _WRAPPED.fullmatch(cell) if cell[:1] in "='" else None
+    return wrapped[wrapped.lastindex or 0] if wrapped else cell
 
 
 def fold(text: str) -> str:

@@ -5,18 +5,15 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-class Kind(IntEnum):
+class ArffType(IntEnum):
     NUMBER = 0
     BIT = 1
     WORD = 2
     PHRASE = 3
 
-def take_columns(
-    values: NDArray[np.float64],
-    columns: NDArray[np.int32],
-    row_starts: NDArray[np.int32],
-    places: NDArray[np.int32],
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]: ...
+def read_cells(
+    rows: list[list[str]], width: int, mark: int, texts: dict[int, dict[str, int]]
+) -> NDArray[np.float64]: ...
 
 @final
 class ArffRows:

@@ -1,10 +1,11 @@
-"""The rows of an ARFF file, and the choice of columns from those rows.
+"""The rows of an ARFF file, and the cells that the csv module has split.
 
 Only the common spellings are read here; Python decides on every other token, and so these loops
 keep the GIL.
 """
 
 cimport cython
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 import numpy as np
@@ -12,7 +13,11 @@ import numpy as np
 include "scanning.pxi"
 
 
-cpdef enum Kind:
+cdef extern from "Python.h":
+    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+
+
+cpdef enum ArffType:
     NUMBER  # any number
     BIT  # 0 or 1
     WORD  # ends at a blank
@@ -216,28 +221,28 @@ cdef class ArffRows:
         return "; is the file cut off?" if self.end - p <= 1 else "; complete or remove it"
 
 
-def take_columns(const double[::1] values not None, const int32_t[::1] columns not None,
-                 const int32_t[::1] row_starts not None, const int32_t[::1] places not None):
-    """Return a CSR matrix's three arrays with column j at `places[j]`, or gone if that is -1."""
-    cdef Py_ssize_t i, k, n = 0, size = values.shape[0]
-    cdef int32_t place
-    if columns.shape[0] != size or row_starts.shape[0] == 0 or row_starts[0] != 0:
-        raise ValueError("the matrix is malformed")
-    for k in range(size):
-        if not 0 <= columns[k] < places.shape[0]:
-            raise ValueError("a column is out of range")
-        n += places[columns[k]] >= 0
-    parts = np.empty(n), np.empty(n, np.int32), np.zeros(row_starts.shape[0], np.int32)
-    cdef double[::1] new_values = parts[0]
-    cdef int32_t[::1] new_columns = parts[1], new_starts = parts[2]
-    n = 0
-    for i in range(1, row_starts.shape[0]):
-        if not row_starts[i - 1] <= row_starts[i] <= size:
-            raise ValueError("a row is out of range")
-        for k in range(row_starts[i - 1], row_starts[i]):
-            place = places[columns[k]]
-            if place >= 0:
-                new_values[n], new_columns[n] = values[k], place
-                n += 1
-        new_starts[i] = <int32_t>n
-    return parts
+def read_cells(list rows not None, Py_ssize_t width, char mark, dict texts not None):
+    """Return rows of str as an array: plain numbers as they are, and blanks as NaN.
+
+    A column j that is in `texts`, or holds anything else and so is added, gives instead each cell's
+    position in the dict `texts[j]`, which grows as needed.
+    """
+    cdef double[:, ::1] out = np.full((len(rows), width), NAN)
+    cdef Py_ssize_t i, j, size
+    cdef const char* p
+    cdef dict positions
+    for row in rows:
+        if len(<list?>row) != width:
+            raise ValueError("each row must have `width` cells")
+    for j in range(width):
+        if j not in texts:
+            for i in range(out.shape[0]):
+                p = PyUnicode_AsUTF8AndSize((<list>rows[i])[j], &size)
+                if skip_blanks(read_number(skip_blanks(p), mark, &out[i, j])) != p + size:
+                    break
+            else:
+                continue
+        positions = texts.setdefault(j, {})
+        for i in range(out.shape[0]):
+            out[i, j] = positions.setdefault((<list>rows[i])[j], len(positions))
+    return np.asarray(out)

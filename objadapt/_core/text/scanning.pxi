@@ -1,4 +1,4 @@
-# Numbers and separators in UTF-8 text, included by each reader so that the calls are inlined.
+# Numbers and separators in UTF-8 text, included in the parser so that the calls are inlined.
 # Python ends every bytes and str buffer with a NUL, at which each scan stops.
 
 from libc.math cimport isinf, ldexp

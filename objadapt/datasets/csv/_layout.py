@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice, pairwise, zip_longest
 
 from objadapt.datasets._numbers import read_number
-from objadapt.datasets.csv._rows import SAMPLE_BYTES, Row, Splitter
+from objadapt.datasets.csv._rows import SAMPLE_BYTES, CsvRow, Splitter
 from objadapt.datasets.table import warn
 from objadapt.datasets.words import fold, is_missing, listed, truth
 
@@ -48,7 +48,7 @@ def _number(cell: str) -> float | None:
 
 
 def find_header(
-    source: str, sample: list[Row], header: bool | None, expected: Collection[str]
+    source: str, sample: list[CsvRow], header: bool | None, expected: Collection[str]
 ) -> tuple[list[str] | None, int]:
     """Return the header's cells, or None if there is none, and the line where the data starts."""
     top = _Top(sample)
@@ -69,7 +69,7 @@ def find_header(
 class _Top:
     """The first rows. The later ones among them show what a row of data looks like."""
 
-    def __init__(self, sample: list[Row]) -> None:
+    def __init__(self, sample: list[CsvRow]) -> None:
         self.lines = [line for line, _ in sample]
         self.rows = [list(map(str.strip, cells)) for _, cells in sample]
         body = self.rows[-min(_JUDGED_ROWS, max(len(sample) // 2, 1)) :]
@@ -150,13 +150,7 @@ def _mostly_values(cells: Sequence[str]) -> bool:
     return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
 
 
-def may_be_footer(cells: list[str]) -> bool:
-    """Tell whether `count_footer_rows` needs the rows above to decide on this last one."""
-    first, *others = [cell for cell in cells if cell.strip()] or [""]
-    return bool(_TOTAL.fullmatch(fold(first))) or not (others or len(cells) == 1 or is_value(first))
-
-
-def count_footer_rows(source: str, rows: Sequence[Row]) -> int:
+def count_footer_rows(source: str, rows: Sequence[CsvRow]) -> int:
     """Return how many of these last rows are totals and notes below the table."""
     cut = len(rows)
     for i in range(len(rows) - 1, 0, -1):

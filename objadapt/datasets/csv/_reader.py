@@ -1,29 +1,20 @@
-"""CSV and TSV. Compiled code reads a simple table, and the csv module splits any other."""
+"""CSV and TSV: from the rows that the csv module splits to a table."""
 
-import csv
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from objadapt._core.text.delimited import read_cells, read_simple_lines, read_texts
+from objadapt._core.text.parsing import read_cells
 from objadapt._utils.validation import FloatArray, IndexArray, check_choice
+from objadapt.datasets._columns import Notation, read_column
 from objadapt.datasets._numbers import may_be_grouped, sure_mark
-from objadapt.datasets.csv._columns import Notation, TextColumn, unwrap
-from objadapt.datasets.csv._layout import (
-    count_footer_rows,
-    find_delimiter,
-    find_header,
-    is_value,
-    may_be_footer,
-)
-from objadapt.datasets.csv._rows import QuoteError, Row, Splitter
+from objadapt.datasets.csv._layout import count_footer_rows, find_delimiter, find_header, is_value
+from objadapt.datasets.csv._rows import CsvRow, QuoteError, Splitter
 from objadapt.datasets.table import UNNAMED, Table, distinct_names
-from objadapt.datasets.words import fold
+from objadapt.datasets.words import fold, unwrap
 
 _CELLS_A_BLOCK = 1 << 13  # few enough for their strings to stay in the cache
 _FOOTER_ROWS = 12
@@ -106,26 +97,27 @@ class _Body:
             names.insert(0, "")  # R gives its row names no heading
         return names
 
-    def blocks(self) -> Iterator[tuple[list[int], list[list[str]]]]:
+    def blocks(self) -> Iterator[tuple[IndexArray, list[list[str]]]]:
         """Yield the data rows in blocks: their lines, and their cells at the full width."""
-        size, rows = _CELLS_A_BLOCK // len(self.names) + 1, []
-        for row in self.splitter.rows():
-            if row[0] >= self.first_line and row[1] != self.repeat:
-                rows.append(row)
-                if len(rows) == size + _FOOTER_ROWS:
-                    yield self._block(rows[:size])
-                    del rows[:size]
+        size = _CELLS_A_BLOCK // len(self.names) + 1
+        first, repeat, rest = self.first_line, self.repeat, self.splitter.rows()
+        rows: list[CsvRow] = []
+        while more := list(islice(rest, size)):
+            if len(rows) >= size + _FOOTER_ROWS:
+                yield self._block(rows[:-_FOOTER_ROWS])
+                del rows[:-_FOOTER_ROWS]
+            rows += [row for row in more if row[0] >= first and row[1] != repeat]
         yield self._block(rows[: len(rows) - count_footer_rows(self.source, rows)])
 
-    def _block(self, rows: list[Row]) -> tuple[list[int], list[list[str]]]:
+    def _block(self, rows: list[CsvRow]) -> tuple[IndexArray, list[list[str]]]:
         width = len(self.names)
-        if any(len(cells) != width for _, cells in rows):
+        if {len(cells) for _, cells in rows} != {width}:
             rows = [
                 (line, self._fit(line, cells))
                 for line, cells in rows
                 if len(cells) == width or not _COMMENT.match(cells[0])
             ]
-        return [line for line, _ in rows], [cells for _, cells in rows]
+        return np.array([line for line, _ in rows], np.intp), [cells for _, cells in rows]
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
         width = len(self.names)
@@ -140,22 +132,6 @@ class _Body:
         )
 
 
-@dataclass
-class _Texts:
-    """Collects a column's distinct texts, and the position of each cell's among them."""
-
-    positions: dict[str, int] = field(default_factory=dict)
-    codes: Any = field(default_factory=list)
-
-    def extend(self, rows: list[list[str]], j: int) -> None:
-        positions = self.positions
-        self.codes += [positions.setdefault(row[j], len(positions)) for row in rows]
-
-
-# The plain numbers, each row's line, and the columns that hold anything else.
-_Cells: TypeAlias = tuple[FloatArray, IndexArray, dict[int, _Texts]]
-
-
 def _read(body: _Body, options: CsvOptions) -> Table:
     delimiter, sample = body.splitter.delimiter, [row[:_JUDGED_COLUMNS] for row in body.sample]
     mark = options.decimal or sure_mark(chain(*sample[:20])) or sure_mark(chain(*sample[20:]))
@@ -163,69 +139,37 @@ def _read(body: _Body, options: CsvOptions) -> Table:
     kept = {j for j, name in enumerate(body.names) if fold(name) in wanted} if wanted else set()
     doubted = set()
     if mark is None and delimiter == "\t":
-        columns = islice(zip_longest(*sample, fillvalue=""), len(body.names))
-        doubted = {j for j, cells in enumerate(columns) if may_be_grouped(cells)}
-    decimal_comma = mark == "," or (mark is None and delimiter == ";")
-    odd = np.zeros(len(body.names), np.uint8)
-    odd[list(kept | doubted)] = True
-    simple = _read_simple_rows(body, decimal_comma, odd.copy())
-    values, lines, texts = simple or _read_any_rows(body, decimal_comma, odd)
+        by_column = islice(zip_longest(*sample, fillvalue=""), len(body.names))
+        doubted = {j for j, cells in enumerate(by_column) if may_be_grouped(cells)}
+    texts: dict[int, dict[str, int]] = {j: {} for j in kept | doubted}
+    values, lines = _read_rows(body, mark or ("," if delimiter == ";" else "."), texts)
 
     table = Table(body.source, body.names, values, named=body.named, lines=lines)
-    others = [
-        TextColumn(table, j, list(map(unwrap, found.positions)), np.array(found.codes))
-        for j, found in texts.items()
-    ]
-    mark = mark or sure_mark(chain(*(c.levels[:1000] for c in others if c.j not in kept)))
-    for column in others:
-        if column.j in kept:
-            column.store_as_text()
-        else:
-            column.store(Notation(mark, options.decimal is not None, delimiter == ","))
+    for j, positions in texts.items():
+        table.set_texts(j, list(map(unwrap, positions)), values[:, j].astype(np.intp))
+    columns = sorted(texts.keys() - kept)
+    mark = mark or sure_mark(chain(*(table.levels[j][:1000] for j in columns)))
+    for j in columns:
+        read_column(table, j, Notation(mark, options.decimal is not None, delimiter != ","))
     return _without_empty_columns(table)
 
 
-def _read_simple_rows(body: _Body, decimal_comma: bool, odd: NDArray[np.uint8]) -> _Cells | None:
-    """Give the result of `_read_any_rows` without a string for each number, or else None."""
-    splitter, text = body.splitter, body.splitter.text
-    if splitter.delimiter not in ",;|\t" or not splitter.quotes or not body.sample:
-        return None
-    delimiter, longest = ord(splitter.delimiter), csv.field_size_limit()
-    found = read_simple_lines(text, body.first_line, delimiter, decimal_comma, odd, longest)
-    if found is None or not len(found[0]):
-        return None
-    values, lines, offsets = found
-    if may_be_footer(next(replace(splitter, text=text[offsets[-1] :]).rows())[1]):
-        return None
-    columns = np.flatnonzero(odd).tolist()
-    parts = map(_Texts, *read_texts(text, offsets, delimiter, odd))
-    texts = dict(zip(columns, parts, strict=True))
-    header = body.repeat or ()
-    if texts and len(header) == len(odd) and all(header[j] in texts[j].positions for j in texts):
-        return None
-    return values, lines, texts
-
-
-def _read_any_rows(body: _Body, decimal_comma: bool, odd: NDArray[np.uint8]) -> _Cells:
-    """Read the rows that the csv module splits. `odd` marks the columns that are kept as text."""
-    width = len(body.names)
-    parts, all_lines, texts = [], [], None
-    for lines, rows in body.blocks():
-        parts.append(np.empty((len(rows), width)))
-        read_cells(rows, decimal_comma, parts[-1], odd)
-        all_lines.append(np.array(lines, np.intp))
-        if texts is None:
-            texts = {j: _Texts() for j in np.flatnonzero(odd).tolist()}
-        for j, column in texts.items():
-            column.extend(rows, j)
-    values, texts = np.concatenate(parts), texts or {}
-    if not len(values):
+def _read_rows(
+    body: _Body, mark: str, texts: dict[int, dict[str, int]]
+) -> tuple[FloatArray, IndexArray]:
+    """Return the cells as `read_cells` gives them, and each row's line."""
+    width, parts, lines, n_stale = len(body.names), [], [], 0
+    for block_lines, rows in body.blocks():
+        n_texts = len(texts)
+        parts.append(read_cells(rows, width, ord(mark), texts))
+        lines.append(block_lines)
+        if len(texts) > n_texts:  # the earlier blocks took this column for plain numbers
+            n_stale = len(parts) - 1
+    for i, (_, rows) in enumerate(islice(body.blocks(), n_stale)):
+        parts[i] = read_cells(rows, width, ord(mark), texts)
+    if not any(map(len, parts)):
         raise ValueError(f"{body.source}, line {body.first_line}: no rows follow the header")
-    if late := {j: _Texts() for j in np.flatnonzero(odd).tolist() if j not in texts}:
-        for _, rows in body.blocks():  # these had only plain numbers in the first block
-            for j, column in late.items():
-                column.extend(rows, j)
-    return values, np.concatenate(all_lines), texts | late
+    return np.concatenate(parts), np.concatenate(lines)
 
 
 def _without_empty_columns(table: Table) -> Table:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from objadapt.datasets import _limits
+from objadapt.datasets._text import long_lines
 
-Row: TypeAlias = tuple[int, list[str]]  # the line on which it starts, and its cells
+CsvRow: TypeAlias = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 SAMPLE_BYTES = 1 << 17
 _SAMPLE_ROWS = range(12, 200)
@@ -29,13 +30,16 @@ class Splitter:
     delimiter: str
     quotes: bool = True
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[CsvRow]:
         """Yield each row that is not empty."""
+        for start, stop in long_lines(self.text, _limits.MAX_COLUMNS):
+            n_separators = self.text.count(self.delimiter.encode(), start, stop)
+            _limits.check_columns(self.source, n_separators + 1)
         lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(self.text), "utf-8", newline="\n")
         if self.delimiter == " ":
             lines = (line.replace("\t", " ").strip() for line in lines)
         reader = csv.reader(
-            self._not_too_wide(lines) if len(self.text) > _limits.MAX_COLUMNS else lines,
+            lines,
             delimiter=self.delimiter,
             skipinitialspace=True,
             strict=True,
@@ -50,7 +54,7 @@ class Splitter:
         except csv.Error as error:
             raise QuoteError(f"{self.source}, line {end + 1}: {_explain(error)}") from None
 
-    def sample(self) -> list[Row]:
+    def sample(self) -> list[CsvRow]:
         """Return the first rows, as far as they can be split."""
         rows, size = [], 0
         with contextlib.suppress(QuoteError):
@@ -69,12 +73,6 @@ class Splitter:
         except QuoteError:
             return True
         return False
-
-    def _not_too_wide(self, lines: Iterator[str]) -> Iterator[str]:
-        for line in lines:
-            if len(line) > _limits.MAX_COLUMNS:
-                _limits.check_columns(self.source, line.count(self.delimiter) + 1)
-            yield line
 
 
 def _explain(error: csv.Error) -> str:

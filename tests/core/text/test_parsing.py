@@ -1,28 +1,25 @@
 """The compiled parser against Python's float and plain twins."""
 
 import locale
-import warnings
 from decimal import Decimal, localcontext
-from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from reference.parsing import read_arff_rows, read_cell
 from scipy import sparse
 
-from objadapt._core.text import delimited, parsing
+from objadapt._core.text import parsing
 from objadapt.datasets._arff import read_arff
-from objadapt.datasets.csv import _reader as _csv
 
 
 def compiled(cells, decimal_comma=False):
-    out, odd = np.empty((1, len(cells))), np.zeros(len(cells), np.uint8)
-    delimited.read_cells([cells], decimal_comma, out, odd)
-    return out[0], odd
+    texts = {}
+    values = parsing.read_cells([cells], len(cells), ord("," if decimal_comma else "."), texts)
+    return values[0], np.array([j in texts for j in range(len(cells))])
 
 
 def assert_same_bits(cells):
@@ -109,90 +106,22 @@ def test_arff_rows_read_like_the_twin(matrix, random):
     assert_array_equal(values, matrix)
 
 
-@given(matrices, st.sampled_from(["", "\n", "\n\n"]))
-def test_simple_lines_skip_the_header_and_empty_rows(matrix, end):
-    text = "\n".join(";".join(map(repr, row)) for row in matrix.tolist())
-    text = "title\na;b\n" + text.replace("nan", "").replace(".", ",") + end
-    odd = np.zeros(matrix.shape[1], np.uint8)
-    values, lines, _ = delimited.read_simple_lines(text.encode(), 3, ord(";"), True, odd, 99)
-    filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
-    assert_array_equal(values, matrix[filled])
-    assert_array_equal(lines, filled + 3)
-    assert not odd.any()
-
-
-@pytest.mark.parametrize(
-    "text", [b"1,2\n3", b"1,2,3", b'1,"2', b'1,"a""b"', b'1,"a\nb"', b"1,2\0", b"1,1234567890"]
-)
-def test_simple_lines_leave_all_else_to_the_csv_module(text):
-    assert delimited.read_simple_lines(text, 1, ord(","), False, np.zeros(2, np.uint8), 9) is None
-
-
-def table_or_error(text):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            table = _csv.read_csv("f", text, _csv.CsvOptions())
-        except ValueError as error:
-            return str(error)
-    numbers = repr(table.values.tolist()), table.lines.tolist()
-    return table.names, numbers, table.levels, table.faults, [str(w.message) for w in caught]
-
-
-CELLS = st.sampled_from(
-    [
-        *("1", "-2.5", "3,5", "1e999", "", " ", "\t", " 7 ", '"8"', '""', ' "é, b"', '"a""b"'),
-        *("a", "b", "NA", "Total", "# no", 'in"ch', '"a\nb"', "Source: a, b", "x y z w"),
-    ]
-)
-
-
-@settings(max_examples=400)
-@given(st.data(), st.integers(1, 3), st.sampled_from(",;\t|"), st.sampled_from(["", "\n"]))
-def test_a_simple_table_reads_as_through_the_csv_module(data, width, delimiter, end):
-    row = st.lists(st.just("4") | CELLS, min_size=width, max_size=width)
-    header = data.draw(st.sampled_from([["a", "b", "NA"], ['"a\nb"', "b", "c"]]))[:width]
-    rows = [header, *data.draw(st.lists(row | st.just(header), max_size=5))]
-    text = ("\n".join(map(delimiter.join, rows)) + end).encode()
-    with mock.patch.object(_csv, "_read_simple_rows", return_value=None):
-        expected = table_or_error(text)
-    assert table_or_error(text) == expected
-
-
-def test_an_ordinary_table_takes_the_compiled_path():
-    with mock.patch.object(_csv, "_read_any_rows", side_effect=AssertionError):
-        table = _csv.read_csv("f", b'"a","b"\n1,"red, dark"\nNA, blue\n', _csv.CsvOptions())
-    assert table.levels == {1: ["red, dark", "blue"]}
-
-
-def test_take_columns_equals_indexing():
-    matrix = sparse.csr_array(sparse.random(30, 9, 0.4, random_state=0))
-    places = np.array([2, -1, -1, 0, -1, 1, -1, -1, 3], np.int32)
-    parts = parsing.take_columns(matrix.data, matrix.indices, matrix.indptr, places)
-    assert_array_equal(
-        sparse.csr_array(parts, (30, 4)).toarray(), matrix.toarray()[:, [3, 5, 0, 8]]
-    )
-
-
-def int32(*values):
-    return np.array(values, np.int32)
+def test_texts_are_numbered_across_blocks():
+    texts = {}
+    first = parsing.read_cells([["1", "2"], ["", "b"]], 2, ord("."), texts)
+    second = parsing.read_cells([["3", "7"], ["4", "2"]], 2, ord("."), texts)
+    assert_array_equal(np.vstack([first, second]), [[1, 0], [np.nan, 1], [3, 2], [4, 0]])
+    assert texts == {1: {"2": 0, "b": 1, "7": 2}}
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: parsing.take_columns(np.ones(1), int32(1), int32(0, 1), int32(0)),
-        lambda: parsing.take_columns(np.ones(1), int32(-1), int32(0, 1), int32(0)),
-        lambda: parsing.take_columns(np.ones(1), int32(0), int32(0, 2), int32(0)),
-        lambda: parsing.take_columns(np.ones(1), int32(0), int32(0, 1, 0, 1), int32(0)),
-        lambda: parsing.take_columns(np.ones(2), int32(0), int32(0, 1), int32(0)),
-        lambda: delimited.read_cells([["1"]], False, np.empty((1, 2)), np.zeros(2, np.uint8)),
-        lambda: delimited.read_cells([["1"]], False, np.empty((2, 1)), np.zeros(1, np.uint8)),
-        lambda: delimited.read_texts(b"a", np.array([2], np.intp), ord(","), b"\1"),
+        lambda: parsing.read_cells([["1"]], 2, ord("."), {}),
         lambda: parsing.ArffRows(b"1", 2, 1, b"\0", [{}], False),
         lambda: parsing.ArffRows(b"1", 0, 1, b"\0\0", [{}], False),
     ],
 )
 def test_kernels_check_their_arguments(call):
-    with pytest.raises(ValueError, match=r"must|out of range|malformed"):
+    with pytest.raises(ValueError, match="must"):
         call()
