@@ -44,13 +44,14 @@ def as_table(name: str, value: Any) -> Table:
     return table
 
 
-def find_numbers(table: Table, columns: Iterable[int]) -> None:
-    """Read these columns of a frame as a file's are read, so that $4,420.74 is a number.
+def find_numbers(table: Table, verbatim: Iterable[str | None] = ()) -> None:
+    """Read a frame's text columns as a file's are read, so that $4,420.74 is a number.
 
-    Text of digits alone stays text: whoever made the frame kept it as a code.
+    The columns named in `verbatim` stay text. So do digits alone, which were kept as a code.
     """
-    for j in columns:
-        if not "".join(table.levels.get(j, "0")).isdigit():
+    kept = {table.find(name) for name in verbatim if isinstance(name, str)}
+    for j in sorted(table.levels.keys() - kept):
+        if not "".join(table.levels[j]).isdigit():
             read_column(table, j, Notation(table.marks.get(j), stated=j in table.marks))
 
 

@@ -12,7 +12,7 @@ from objadapt._data.arrays import check_sample_weight
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray, Seed, all_or_nothing
 from objadapt.datasets.encoding import Encoding
-from objadapt.datasets.frames import as_table
+from objadapt.datasets.frames import as_table, find_numbers
 from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
 from objadapt.datasets.targets import Columns
@@ -91,6 +91,8 @@ class TableModel(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a frame of raw features and one of raw targets, whose columns X may hold too."""
         table, answers = _paired(as_table("X", X), as_table("y", y), sample_weight)
+        find_numbers(table, verbatim=[self.id_column, self.task_column])
+        find_numbers(answers)
         plan = TablePlan(self, table, answers, range(len(answers.names)), Wording())
         estimator = plan.estimator
         if plan.prefer:  # the command's test rows take no part in the search here either

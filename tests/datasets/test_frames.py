@@ -23,6 +23,6 @@ NUMBERS = [[4420.74, 1234.5, 1, 1], [np.nan, np.nan, np.nan, 0], [-12, 2.5, 3, n
 def test_text_cells_are_read_as_in_a_file(library, maker):
     table = as_table("X", getattr(pytest.importorskip(library), maker)(COLUMNS))
     assert_array_equal(Encoding(table.names[:4], {}).apply(table, range(4)), NUMBERS)
-    find_numbers(table, range(6))
+    find_numbers(table)
     assert_array_equal(table.values[:, :4], NUMBERS)
     assert table.levels == {4: ["007", "12"], 5: list(map(str, COLUMNS["id"]))}

@@ -16,8 +16,8 @@ from objadapt.datasets.csv._rows import CsvRow, QuoteError, Splitter
 from objadapt.datasets.table import UNNAMED, Table, distinct_names
 from objadapt.datasets.words import fold, unwrap
 
-_CELLS_A_BLOCK = 1 << 13  # few enough for their strings to stay in the cache
-_FOOTER_ROWS = 12
+_ROWS_A_BLOCK = 128  # few enough new lists not to wake the garbage collector
+_FOOTER_ROWS, _FOOTER_CELLS = 12, 1 << 13  # held back, to tell totals and notes from data
 _JUDGED_COLUMNS = 200
 _SEP_LINE = re.compile(rb'"?sep=([\t,;|: ])"?[,;\t]*\n', re.IGNORECASE)
 _DELIMITER = re.compile(r'[^\w"\n\r\0.\ud800-\udfff]')
@@ -99,13 +99,14 @@ class _Body:
 
     def blocks(self) -> Iterator[tuple[IndexArray, list[list[str]]]]:
         """Yield the data rows in blocks: their lines, and their cells at the full width."""
-        size = _CELLS_A_BLOCK // len(self.names) + 1
+        held = _FOOTER_ROWS + _FOOTER_CELLS // len(self.names)
+        size = min(_ROWS_A_BLOCK, held)
         first, repeat, rest = self.first_line, self.repeat, self.splitter.rows()
         rows: list[CsvRow] = []
         while more := list(islice(rest, size)):
-            if len(rows) >= size + _FOOTER_ROWS:
-                yield self._block(rows[:-_FOOTER_ROWS])
-                del rows[:-_FOOTER_ROWS]
+            if len(rows) >= size + held:
+                yield self._block(rows[:-held])
+                del rows[:-held]
             rows += [row for row in more if row[0] >= first and row[1] != repeat]
         yield self._block(rows[: len(rows) - count_footer_rows(self.source, rows)])
 
