@@ -66,10 +66,6 @@ def _default(split: Parts, seed: int) -> Values:
     return values
 
 
-def _logistic(split: Parts, seed: int) -> Values:
-    return tuned_logistic(split, TABLE_MEASURES)
-
-
 METHODS: dict[str, Callable[[Parts, int], Values]] = {
     "LIMO-inst": partial(_fixed, (0.0, 1.0), "refit"),
     "LIMO-label": partial(_fixed, (1.0, 0.0), "refit"),
@@ -78,5 +74,5 @@ METHODS: dict[str, Callable[[Parts, int], Values]] = {
     "ADAPT-obj": partial(_adapted, "refit"),
     "ADAPT-both": partial(_adapted, "boost"),
     "default": _default,  # MarginRanker, searched by PreferenceGP
-    "logistic": _logistic,
+    "logistic": lambda split, seed: tuned_logistic(split, TABLE_MEASURES),
 }

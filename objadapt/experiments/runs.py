@@ -1,15 +1,12 @@
 """Running many (set, method, split) jobs through joblib, with a log to resume from."""
 
 import contextlib
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
-import numpy as np
-from scipy import sparse
 
 from objadapt import __version__
 from objadapt._utils.progress import progress_bar
@@ -34,7 +31,7 @@ def plan_jobs(
     sets: Mapping[str, tuple[Any, FloatArray]], methods: Sequence[str], n_splits: int
 ) -> list[Job]:
     """Return the jobs, split by split, so that a run that is cut short has whole splits."""
-    digests = {name: _digest(*data) for name, data in sets.items()}
+    digests = {name: joblib.hash(data) for name, data in sets.items()}
     return [
         Job(name, method, split, digests[name])
         for split in range(n_splits)
@@ -109,10 +106,3 @@ def _backend(n_jobs: int | None, scheduler: str | None) -> Iterator[None]:
         raise ValueError("a scheduler needs Dask: pip install 'objadapt[dask]'") from None
     with Client(scheduler), joblib.parallel_config(backend="dask", n_jobs=-1):
         yield
-
-
-def _digest(X: Any, Y: FloatArray) -> str:
-    X, digest = sparse.csr_array(X), hashlib.sha256(repr((X.shape, Y.shape)).encode())
-    for part in (X.indptr, X.indices, X.data, Y):
-        digest.update(np.ascontiguousarray(part, np.float64).data)
-    return digest.hexdigest()[:16]

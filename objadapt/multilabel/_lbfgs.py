@@ -54,7 +54,7 @@ class Lbfgs:
 
     def minimise(self, tol: float, max_iter: int, bar: Any) -> Minimum:
         """Descend until two steps in a row each gain less than `tol` of the objective."""
-        value = self._combine(self._x, [], [], [self._x])[0] / 2
+        value = self._sum(partial(combine, self._x, [], [], [self._x]), 1)[0] / 2
         value += self._loss.value(self._x, refresh=True)
         if not np.isfinite(value):
             return Minimum(self._x, value, 0, False)
@@ -78,7 +78,8 @@ class Lbfgs:
         """Find the gradient g at x, remember the `step` that led there, and return Sᵀg."""
         if step is None:
             self._loss.gradient(self._gradient)
-            return self._combine(self._gradient, [1, 1], [self._gradient, self._x], [])
+            self._gradient += self._x
+            return np.empty(0)
         if len(self._steps) == self._memory:
             self._free += self._steps.pop(0), self._changes.pop(0)
             self._sy = self._sy[1:, 1:]
@@ -149,12 +150,6 @@ class Lbfgs:
             factor = min(lowest, 0.5) if lowest > 0.1 else 0.1
             slope, trial = slope * factor, self._aim(step, [factor], [step], trial.point)[1]
         return np.nan
-
-    def _combine(
-        self, out: Array, factors: list[float], vectors: list[Array], partners: list[Array]
-    ) -> FloatArray:
-        sweep = partial(combine, out, factors, vectors, partners)
-        return self._sum(sweep, len(vectors) + len(partners))
 
     def _sum(self, sweep: Callable[[int, int], FloatArray], passes: float) -> FloatArray:
         parts = self._team.share(sweep, len(self._x), 2 * passes * self._x.size)

@@ -175,9 +175,9 @@ class LIMO(BaseRanker):
         self.coef_ = problem.in_raw_units(model)
         self.intercept_ = np.zeros(len(model))
         if not data.multilabel:
-            self.intercept_ = fit_offsets(problem.rows.scores(model), data.codes, data.weights)
+            self.intercept_ = fit_offsets(problem.scaled @ model.T, data.codes, data.weights)
         elif self.threshold is not None:
-            scores = problem.rows.scores(model)
+            scores = problem.scaled @ model.T
             thresholds = fit_thresholds(self.threshold, scores, data.codes, data.weights)
         return self._finish(data, thresholds)
 

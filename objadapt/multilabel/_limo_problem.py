@@ -25,12 +25,12 @@ class LimoProblem:
     def __init__(self, data: TrainingData) -> None:
         self.data = data
         self.pairs = Pairs(data.codes, data.weights)
-        self.rows, self.largest, n_stored = _scaled_rows(data.X)
+        self.rows, self.scaled, self.largest = _scaled_rows(data.X)
         n_rows = len(data.codes)
         share = None if data.weights is None else data.weights / data.weights.max()
         cardinality = np.average((data.codes == 1).sum(axis=1, dtype=np.int32), weights=share)
         self.epoch = n_rows * max(round(cardinality), 1)
-        self._slice = 1 + _SLICE // (20 + n_stored // n_rows)
+        self._slice = 1 + _SLICE // (20 + self.scaled.size // n_rows)
         self.shape = (data.codes.shape[1], len(self.largest))
 
     def warn_if_idle(self, weights: FloatArray) -> None:
@@ -81,20 +81,18 @@ class LimoProblem:
         return coef
 
 
-def _scaled_rows(X: Any) -> tuple[Rows, FloatArray, int]:
-    """Return the scaled rows, each feature's largest absolute value, and the values stored."""
+def _scaled_rows(X: Any) -> tuple[Rows, Any, FloatArray]:
+    """Return the scaled rows, compiled and as a matrix, and each feature's largest size."""
     n_rows, n_features = X.shape
     n_nonzero = np.count_nonzero(X.data[: X.nnz] if is_sparse(X) else X)
     if n_nonzero >= _DENSE_FROM * n_rows * n_features:
         X = X.toarray() if is_sparse(X) else X
         largest = np.maximum(X.max(axis=0), -X.min(axis=0))
-        values = (X / np.where(largest > 0, largest, 1)).ravel()
-        return Rows(values, None, None, n_rows, n_features), largest, values.size
-    X = sparse.csr_array(X)
-    if len(X.data) > n_nonzero:
-        X = X.copy()
-        X.eliminate_zeros()
+        X = X / np.where(largest > 0, largest, 1)
+        return Rows(X.ravel(), None, None, n_rows, n_features), X, largest
+    X = sparse.csr_array(X, copy=True)
+    X.eliminate_zeros()
     largest = np.zeros(n_features)
     np.maximum.at(largest, X.indices, np.abs(X.data))
-    values = X.data / largest[X.indices]
-    return Rows(values, X.indices, X.indptr, n_rows, n_features), largest, values.size
+    X.data /= largest[X.indices]
+    return Rows(X.data, X.indices, X.indptr, n_rows, n_features), X, largest

@@ -4,8 +4,6 @@
 
 #include "../shared/simd.h"
 
-#define OA_BLOCK 32 /* labels whose scores are summed together, in registers */
-
 OA_INLINE double oa_sparse_dot(const double *x, const int32_t *at, Py_ssize_t n, const double *v) {
     double a = 0, b = 0, c = 0, d = 0;
     Py_ssize_t k = 0;
@@ -23,15 +21,6 @@ OA_INLINE double oa_sparse_dot(const double *x, const int32_t *at, Py_ssize_t n,
 OA_INLINE void oa_sparse_axpy(double a, const double *x, const int32_t *at, Py_ssize_t n,
                               double *v) {
     for (Py_ssize_t k = 0; k < n; k++) v[at[k]] += a * x[k];
-}
-
-/* The row times a matrix of OA_BLOCK columns. */
-OA_CLONES void oa_sparse_times_block(const double *x, const int32_t *at, Py_ssize_t n,
-                                     const double *block, double *out) {
-    double sum[OA_BLOCK] = {0};
-    for (Py_ssize_t k = 0; k < n; k++)
-        oa_axpy_inline(x[k], block + (Py_ssize_t)at[k] * OA_BLOCK, sum, OA_BLOCK);
-    for (int j = 0; j < OA_BLOCK; j++) out[j] = sum[j];
 }
 
 /* Ask for the start of an array that the next step will read; the hardware fetches the rest. */

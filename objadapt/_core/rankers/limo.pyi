@@ -15,7 +15,6 @@ class Rows:
         n_rows: int,
         n_columns: int,
     ) -> Self: ...
-    def scores(self, model: _Floats) -> _Floats: ...
 
 @final
 class Pairs:

@@ -1,9 +1,7 @@
 """LIMO's stochastic descent (Wu and Zhou, 2017)."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t, uint64_t
-from libc.string cimport memcpy
 
 from ..shared.rng cimport next_index, next_uniform
 from ..shared.simd cimport axpy, dot
@@ -12,10 +10,8 @@ import numpy as np
 
 
 cdef extern from "rankers/limo.h" nogil:
-    enum: OA_BLOCK
     double oa_sparse_dot(const double* x, const int32_t* at, Py_ssize_t n, const double* v)
     void oa_sparse_axpy(double a, const double* x, const int32_t* at, Py_ssize_t n, double* v)
-    void oa_sparse_times_block(const double*, const int32_t*, Py_ssize_t, const double*, double*)
     void oa_prefetch(const void* start, Py_ssize_t n_bytes)
 
 
@@ -93,28 +89,6 @@ cdef class Rows:
             oa_prefetch(row.x, row.n * sizeof(double))
             if row.at != NULL:
                 oa_prefetch(row.at, row.n * sizeof(int32_t))
-
-    def scores(self, model):
-        """Return the (rows, labels) scores of a (labels, columns) matrix."""
-        if model.ndim != 2 or model.shape[1] != self.n_columns:
-            raise ValueError("the model must have as many columns as the rows")
-        if self.dense:
-            return np.asarray(self.data).reshape(self.n_rows, -1) @ model.T
-        result, block = np.empty((self.n_rows, len(model))), np.zeros((self.n_columns, OA_BLOCK))
-        cdef double[:, ::1] out = result, coef = block
-        cdef double sums[OA_BLOCK]
-        cdef Py_ssize_t i, start, size
-        cdef Row row
-        for start in range(0, len(model), OA_BLOCK):  # a block of coefficients stays in the cache
-            size = min(len(model) - start, OA_BLOCK)
-            block[:, :size] = model[start : start + size].T
-            with nogil:
-                for i in range(self.n_rows):
-                    row = self.row(i)
-                    oa_sparse_times_block(row.x, row.at, row.n, &coef[0, 0], sums)
-                    memcpy(&out[i, start], sums, size * sizeof(double))
-            PyErr_CheckSignals()
-        return result
 
 
 @cython.final

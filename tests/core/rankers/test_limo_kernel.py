@@ -53,13 +53,6 @@ def test_a_burst_is_judged_on_top_of_its_base(dense, decay, gain):
     assert_allclose(descent.last(), last, atol=1e-10)
 
 
-@pytest.mark.parametrize("dense", [True, False])
-@pytest.mark.parametrize("n_labels", [1, 32, 70])
-def test_scores(dense, n_labels):
-    X, _, W = problem(0, n_labels=n_labels)
-    assert_allclose(as_rows(X, dense).scores(W), X @ W.T, atol=1e-12)
-
-
 @pytest.mark.parametrize("weighted", [False, True])
 def test_pairs_are_drawn_with_the_stated_probabilities(weighted):
     _, codes, _ = problem(3, n=20, n_labels=5)
@@ -101,7 +94,6 @@ def test_shapes_and_indices_are_checked():
         lambda: Rows(one, [0], [0, 5, 1], 2, 2),
         lambda: Rows(one, [0], [0], 1, 2),
         lambda: Pairs(codes, one),
-        lambda: rows.scores(start.T),
         lambda: Descent(rows, pairs, start[1:], 1, 1, 0.1, 0),
         lambda: Descent(rows, pairs, start, 1, 1, 0.1, 0, start[1:]),
         lambda: Descent(rows, Pairs(codes[1:], None), start, 1, 1, 0.1, 0),
