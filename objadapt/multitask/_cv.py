@@ -22,7 +22,6 @@ from objadapt.multitask._folds import Fold, FoldStats, complementary, fold_rows,
 from objadapt.multitask._ids import Ids
 from objadapt.multitask._inputs import check_observed, read_rows
 from objadapt.multitask._moments import Moments
-from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._problem import Problem
 from objadapt.multitask._selection import (
     Scales,
@@ -171,7 +170,9 @@ class _CrossValidated(MultiTaskRegression):
         problems: dict[Intercept, Problem] = {}
         if isinstance(validation, Data):
             problems = {mode: self._problem(whole, mode) for mode in modes}
-            errors = self._leave_one_out(validation, whole, problems, penalties)
+            errors = leave_one_out_errors(
+                validation, whole, problems, penalties, self.alphas_, self.verbose
+            )
         else:
             errors = fold_errors(
                 self._usable(validation),
@@ -194,19 +195,6 @@ class _CrossValidated(MultiTaskRegression):
         self.best_label_, self.best_error_ = labels[m * len(couplings) + c], float(errors[m, c, a])
         problem = problems.get(modes[m]) or self._problem(whole, modes[m])
         return self._keep(problem.solve(penalties[c], self.alpha_, verbose=self.verbose))
-
-    def _leave_one_out(
-        self,
-        data: Data,
-        whole: Data | Moments,
-        problems: dict[Intercept, Problem],
-        penalties: list[Penalty | Unknown],
-    ) -> FloatArray:
-        assert isinstance(data, Complete)
-        if self.task_weight == "mean":
-            data, whole = data.mean_weighted(), whole.mean_weighted()
-        fixed = [penalty for penalty in penalties if isinstance(penalty, Penalty)]
-        return leave_one_out_errors(data, whole, problems, fixed, self.alphas_, self.verbose)
 
     def _usable(self, folds: list[Fold]) -> list[Fold]:
         usable = [fold for fold in folds if all(part.task_weights.any() for part in fold)]

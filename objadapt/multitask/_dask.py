@@ -5,6 +5,7 @@ Each chunk is read as `fit` reads data in memory, and only its summary travels.
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -42,7 +43,8 @@ class Chunks:
             if is_dask(value):
                 self._blocks[name], self._sizes[name] = _blocks(value), _known_sizes(value)
             elif value is not None and not np.isscalar(value):
-                whole = _ids.as_ids(name, value) if name == "task" else _sliceable(in_memory(value))
+                whole = _ids.as_ids(name, value) if name == "task" else in_memory(value)
+                whole = whole if hasattr(whole, "shape") else np.asarray(whole)
                 self._blocks[name], self._sizes[name] = [whole], [whole.shape[0]]
 
     def total(self, summarise: Callable[[Observed], Summary]) -> Summary:
@@ -61,7 +63,7 @@ class Chunks:
         for observed, (first, last) in zip(self._observed(), ends, strict=True):
             own = [rows[slice(*rows.searchsorted([first, last]))] - first for rows in row_sets]
             parts.append(dask.delayed(_summaries)(summarise, observed, own))
-        return _total(parts, _added_lists)
+        return _total(parts, lambda first, second: list(map(operator.add, first, second)))
 
     def sizes(self) -> list[int]:
         """Return the number of rows in each chunk of X. One pass counts all that is not known."""
@@ -112,10 +114,6 @@ def _known_sizes(value: Any) -> list[int]:
     return [] if np.isnan(sizes).any() else list(map(int, sizes))
 
 
-def _sliceable(value: Any) -> Any:
-    return value if hasattr(value, "shape") else np.asarray(value)
-
-
 def _recut(blocks: list[Any], sizes: list[int], wanted: list[int]) -> list[Any]:
     """Return the same rows in blocks of the `wanted` sizes."""
     starts, result = np.cumsum([0, *sizes[:-1]]), []
@@ -148,11 +146,7 @@ def _read_chunk(task_column: Any, X: Any, y: Any, sample_weight: Any, task: Any)
 
 
 def _summaries(summarise: Any, observed: Observed, row_sets: list[IndexArray]) -> list[Any]:
-    return [summarise(observed.rows(rows)) for rows in row_sets]
-
-
-def _added_lists(first: list[Any], second: list[Any]) -> list[Any]:
-    return list(map(operator.add, first, second))
+    return [summarise(replace(observed, data=observed.data.rows(rows))) for rows in row_sets]
 
 
 def _total(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:

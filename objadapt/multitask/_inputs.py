@@ -13,12 +13,12 @@ from objadapt._data.containers import column, column_labels, column_names, in_me
 from objadapt._data.features import read_features
 from objadapt._data.targets import read_numbers
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray, IndexArray, check_sparse_structure, is_sparse
+from objadapt._utils.validation import FloatArray, check_sparse_structure, is_sparse
 from objadapt.multitask import _ids
 from objadapt.multitask._data import Complete, Data, Entries
 from objadapt.multitask._ids import Ids
 from objadapt.multitask._moments import Moments
-from objadapt.multitask._problem import reduced
+from objadapt.multitask._solvers.choice import choose_form
 
 
 @storable("TaskLayout")
@@ -66,11 +66,7 @@ class Observed:
     @cached_property
     def reduced(self) -> Data | Moments:
         """The data in the form for least squares, computed once for all of a search's arms."""
-        return reduced(self.data)
-
-    def rows(self, index: IndexArray) -> "Observed":
-        """Return the observations of some rows."""
-        return replace(self, data=self.data.rows(index))
+        return Moments.of(self.data) if choose_form(self.data) == "primal" else self.data
 
     def with_tasks(self, named: Ids) -> "Observed":
         """Add the tasks in `named` that have no data."""

@@ -12,7 +12,6 @@ from objadapt._core.tasks import grams
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.multitask._data import (
-    Complete,
     Data,
     Entries,
     Solution,
@@ -57,7 +56,7 @@ class Moments:
             and d > _SPARSE_FEATURES
             and data.X.nnz < _SPARSE_DENSITY * n * d
         ):
-            return _of_shared(data) if isinstance(data, Complete) else _of_sparse(data.as_entries())
+            return _of_sparse(data)
         if isinstance(data, Entries) and not sparse.issparse(data.X):
             longest = n if n * d * d < _SLICE_WORK else np.bincount(data.task).max(initial=0)
             if longest * d * d < 2 * _SLICE_WORK:
@@ -196,10 +195,8 @@ def times(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
 def _of_chunk(data: Data) -> Moments:
     if sparse.issparse(data.X):
         data = replace(data, X=data.X.toarray())
-    return _of_shared(data) if isinstance(data, Complete) else _of_entries(data.as_entries())
-
-
-def _of_shared(data: Complete) -> Moments:
+    if isinstance(data, Entries):
+        return _of_entries(data)
     return _of_table(data.X, data.y, data.weight[:, 0])
 
 
@@ -226,7 +223,9 @@ def _of_table(X: Any, Y: FloatArray, weight: FloatArray) -> Moments:
     return Moments(np.full(n_tasks, total), (origin + mean)[None], y_mean, xx[None], Y.T @ X, yy)
 
 
-def _of_sparse(data: Entries) -> Moments:
+def _of_sparse(data: Data) -> Moments:
+    if not isinstance(data, Entries):
+        return _of_table(data.X, data.y, data.weight[:, 0])
     result = Moments.zeros(data.n_tasks, data.n_features)
     for t, own in enumerate(group_by(data.task, data.n_tasks)):
         one = _of_table(data.X[data.row[own]], data.y[own, None], data.weight[own])

@@ -9,7 +9,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Data, Solution, divide
 from objadapt.multitask._moments import Moments, reflect
 from objadapt.multitask._penalties import Penalty, Unknown
-from objadapt.multitask._solvers.choice import choose_form, least_squares
+from objadapt.multitask._solvers.choice import least_squares
 from objadapt.multitask._solvers.learned import learn_coupling
 from objadapt.multitask._solvers.linalg import conjugate_gradients
 from objadapt.multitask._solvers.system import System
@@ -22,11 +22,6 @@ class Fit(NamedTuple):
     penalty: Penalty
     curve: list[float]  # the objective after each round, if A was learned
     inner: Solution  # the solution in the system's own coordinates, to start another from
-
-
-def reduced(data: Data) -> Data | Moments:
-    """Return the statistics of `data` if least squares is best solved from them."""
-    return Moments.of(data) if choose_form(data) == "primal" else data
 
 
 class Problem:
@@ -47,7 +42,7 @@ class Problem:
         offset: float | None = None,
         mean_penalty: float = 0.0,
     ) -> None:
-        self._source, self._mean_penalty = source, mean_penalty
+        self._source, self._mean_penalty, self.task_weight = source, mean_penalty, task_weight
         self._coupled, self._reflector = fit_intercept == "coupled", None
         if self._coupled:
             self._offset = source.pooled_y() if offset is None else offset

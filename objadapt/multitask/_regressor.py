@@ -5,15 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from numpy.typing import ArrayLike
-
 from objadapt._utils.state import storable
-from objadapt._utils.validation import all_or_nothing, check_choice, check_count, check_real
+from objadapt._utils.validation import check_choice, check_count, check_real
 from objadapt.losses import PointwiseLoss
 from objadapt.losses.by_name import as_loss
 from objadapt.losses.traits import accepted_targets, shortcuts, traits
 from objadapt.multitask._base import MultiTaskModel, MultiTaskRegression
-from objadapt.multitask._couplings import as_coupling
 from objadapt.multitask._inputs import Observed
 from objadapt.multitask._penalties import Penalty
 from objadapt.multitask._solvers.other_losses import Method, OtherLoss
@@ -73,9 +70,9 @@ class LossModel(MultiTaskModel):
 
     def _solve(self, observed: Observed) -> Self:
         loss = self._checked_loss()
-        alpha, tol = check_real("alpha", self.alpha, low=0), check_real("tol", self.tol, low=0)
+        alpha, tol = float(self.alpha), check_real("tol", self.tol, low=0)
         max_iter = None if self.max_iter is None else check_count("max_iter", self.max_iter)
-        data, coupling = observed.data, as_coupling(self.coupling)._penalty(observed.tasks)
+        data, coupling = observed.data, self._coupling_matrix()
         if (y := accepted_targets([loss], data.y, data.weight)) is not data.y:
             data = replace(data, y=y)
         if shortcuts(loss).quadratic and self.solver == "auto":
@@ -130,21 +127,3 @@ class MultiTaskRegressor(MultiTaskRegression, LossModel):
     n_iter_ : int
         The number of steps taken.
     """
-
-    @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        task: ArrayLike | None = None,
-    ) -> Self:
-        """Fit all tasks together.
-
-        Parameters
-        ----------
-        X, y, sample_weight, task
-            As in `MultiTaskRidge.fit`.
-        """
-        return self._solve(*self._prepare(X, y, sample_weight, task))

@@ -100,14 +100,17 @@ def automatic_couplings(n_tasks: int, scales: Scales, *, learned: bool) -> list[
 
 
 def leave_one_out_errors(
-    data: Complete,
+    data: Data,
     source: Data | Moments,
     problems: dict[Intercept, Problem],
-    penalties: list[Penalty],
+    penalties: list[Penalty | Unknown],
     alphas: FloatArray,
     verbose: bool,
 ) -> FloatArray:
     """Return the mean squared errors by intercept, coupling and alpha; `source` is from `data`."""
+    assert isinstance(data, Complete)
+    if next(iter(problems.values())).task_weight == "mean":
+        data, source = data.mean_weighted(), source.mean_weighted()
     paths: list[LeaveOneOut] = []
     if isinstance(source, Moments):
         paths.append(PrimalLeaveOneOut(data, list(problems), source))
@@ -119,6 +122,7 @@ def leave_one_out_errors(
     errors = []
     with progress_bar(len(penalties), "cross-validating", verbose, unit="path") as bar:
         for penalty in penalties:
+            assert isinstance(penalty, Penalty)
             errors.append(np.concatenate([path.errors(penalty, alphas) for path in paths]))
             bar.update()
     return np.stack(errors, axis=1) / data.task_weights.sum()

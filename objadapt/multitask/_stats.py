@@ -130,13 +130,10 @@ def check_stats(stats: Any, task_column: Any) -> TaskStats:
     if not isinstance(stats, TaskStats):
         raise TypeError(f"stats must come from TaskStats.from_arrays; got {type(stats).__name__}")
     layout = stats._layout
-    own = (
-        []
-        if layout.task_column is None
-        else [layout.task_column, layout.task_column - layout.n_columns]
-    )
-    names = [layout.column_names[own[0]]] if own and layout.column_names else []
-    if task_column not in ([*own, *names] or [None]):
+    spellings: list[Any] = [position := layout.task_column]
+    if position is not None:
+        spellings += [position - layout.n_columns, *(layout.column_names or [])[position:][:1]]
+    if task_column not in spellings:
         raise ValueError(
             f"the estimator has task_column={task_column!r}, but stats were made with "
             f"task_column={layout.task_column!r}; give both the same"

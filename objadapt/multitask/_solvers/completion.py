@@ -56,12 +56,8 @@ def fit_biases(Y: Any, weight: FloatArray) -> Biases:
     row = np.repeat(np.arange(len(in_row)), in_row)
     w = weight[row]
     in_column, mean = np.bincount(column, w, Y.shape[1]), np.average(Y.data, weights=w)
-    rows, columns, row_penalty, column_penalty = (
-        np.zeros(Y.shape[0]),
-        np.zeros(Y.shape[1]),
-        1.0,
-        1.0,
-    )
+    rows, columns = np.zeros(Y.shape[0]), np.zeros(Y.shape[1])
+    row_penalty = column_penalty = 1.0
     noise = variance = np.average(np.square(Y.data - mean), weights=w)
     for _ in range(_BIAS_ROUNDS if variance else 0):
         # Each bias has the posterior variance noise * ratio.

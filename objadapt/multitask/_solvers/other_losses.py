@@ -37,10 +37,6 @@ class Method:
     offset: float  # added to every score
     steps: list[int] = field(default_factory=list)  # how many each solve has taken
 
-    def limit(self, solver: str) -> int:
-        """Return the most steps that `solver` may take."""
-        return self.max_iter or _MAX_ITER[solver]
-
 
 class OtherLoss(System):
     """The data term 2 Σ ω loss."""
@@ -87,21 +83,24 @@ class OtherLoss(System):
     def _run(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
         method, box = self.method, shortcuts(self.method.loss).dual_box
         if method.solver == "gd":
-            return smooth.gradient_descent(objective, start, method.limit("gd"))
+            return smooth.gradient_descent(objective, start, method.max_iter or _MAX_ITER["gd"])
         is_smooth = box is None or box.kappa > 0
         if method.solver == "lbfgs" or (is_smooth and choose_form(self._entries) == "matrix-free"):
             return self._lbfgs(objective, start)
-        objective, limit = replace(objective, data=self._entries), method.limit("auto")
+        objective = replace(objective, data=self._entries)
+        limit = method.max_iter or _MAX_ITER["auto"]
         if box is None:
             return smooth.newton(objective, start, limit)
-        outcome = self._newton_first(objective, start) if is_smooth else None
+        outcome = self._newton_first(objective, start, limit) if is_smooth else None
         solution, converged = outcome or interior_point(objective, box, limit)
         if self.centre:
             solution = with_middle_intercepts(self._entries, box, solution)
         return solution, converged
 
-    def _newton_first(self, objective: PenalisedLoss, start: Solution) -> SolverResult | None:
-        data, limit = objective.data, min(self.method.limit("auto"), _HUBER_NEWTON_STEPS)
+    def _newton_first(
+        self, objective: PenalisedLoss, start: Solution, limit: int
+    ) -> SolverResult | None:
+        data, limit = objective.data, min(limit, _HUBER_NEWTON_STEPS)
         start = start if start.coef.any() else objective.weighted_fit(data.y, np.ones(1), None)
         if curvatures(objective.loss, data.y, data.predict(start)).mean() < _HUBER_INLIERS:
             return None
@@ -109,7 +108,7 @@ class OtherLoss(System):
         return (solution, True) if converged else None
 
     def _lbfgs(self, objective: PenalisedLoss, start: Solution) -> SolverResult:
-        limit = self.method.limit("lbfgs")
+        limit = self.method.max_iter or _MAX_ITER["lbfgs"]
         if not self.source.is_kernel:
             return smooth.lbfgs(objective, start, limit)
         features, to_dual = self._features
