@@ -15,7 +15,7 @@ _EXPORTS = {
     "adaptation": ("Adaptable", "ObjectiveSearch", "Tuner", "tune"),
     "bandits": ("DL2M", "LinearThompson", "PreferenceGP", "RandomChallenger", "Sampler"),
     "boosting": ("AdaptBoost", "ResidualFitter"),
-    "domains": ("Box", "PositiveSphere", "ShiftedBall", "Simplex", "Sphere"),
+    "domains": ("Box", "Choice", "Integer", "PositiveSphere", "ShiftedBall", "Simplex", "Sphere"),
     "multilabel": ("LIMO", "MarginRanker"),
     "multitask": (
         "Clusters",

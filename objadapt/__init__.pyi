@@ -2,7 +2,7 @@ from objadapt import datasets, kernels, losses, metrics, plot
 from objadapt.adaptation import Adaptable, ObjectiveSearch, Tuner, tune
 from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
 from objadapt.boosting import AdaptBoost, ResidualFitter
-from objadapt.domains import Box, PositiveSphere, ShiftedBall, Simplex, Sphere
+from objadapt.domains import Box, Choice, Integer, PositiveSphere, ShiftedBall, Simplex, Sphere
 from objadapt.multilabel import LIMO, MarginRanker
 from objadapt.multitask import (
     Clusters,
@@ -30,8 +30,10 @@ __all__ = [
     "AdaptBoost",
     "Adaptable",
     "Box",
+    "Choice",
     "Clusters",
     "Graph",
+    "Integer",
     "Isotropic",
     "Learned",
     "LinearThompson",

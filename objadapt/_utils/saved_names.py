@@ -19,6 +19,8 @@ HOMES = {
     "Simplex": "domains",
     "ShiftedBall": "domains",
     "Box": "domains",
+    "Integer": "domains",
+    "Choice": "domains",
     "LabelwiseMargin": "losses._margin",
     "InstancewiseMargin": "losses._margin",
     "Squared": "losses._pointwise",

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from objadapt._data.arrays import as_floats
 from objadapt._utils.validation import FloatArray, Seed, as_generator, draw_seed
-from objadapt.domains import Domain, Weights, geometry_of
+from objadapt.domains import Domain, Weights
+from objadapt.domains.coordinates import geometry_of
 
 
 class Sampler(ABC):

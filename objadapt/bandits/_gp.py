@@ -11,7 +11,7 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import HistorySampler
 from objadapt.bandits._gp_model import Duels, Posterior, extend, fit
-from objadapt.domains import geometry_of
+from objadapt.domains.coordinates import geometry_of
 
 _N_DRAWS, _N_CLIMBS, _N_STEPS = 48, 6, 20
 

@@ -20,7 +20,8 @@ from objadapt._utils.validation import (
     draw_seed,
 )
 from objadapt.bandits._base import Sampler
-from objadapt.domains import Domain, Weights, geometry_of
+from objadapt.domains import Domain, Weights
+from objadapt.domains.coordinates import geometry_of
 
 
 class _LinearSampler(Sampler):

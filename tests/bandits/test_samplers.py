@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import objadapt as oa
-from objadapt.domains import geometry_of
+from objadapt.domains.coordinates import geometry_of
 
 SAMPLERS = [oa.DL2M, oa.LinearThompson, oa.PreferenceGP, oa.RandomChallenger]
 DOMAINS = [

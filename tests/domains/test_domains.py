@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference.newton import arm_of
 
 import objadapt as oa
-from objadapt.domains import geometry_of
+from objadapt.domains.coordinates import geometry_of
 
 DOMAINS = [
     oa.Sphere(3),
