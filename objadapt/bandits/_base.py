@@ -2,6 +2,8 @@
 
 import copy
 import numbers
+import os
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -12,7 +14,13 @@ from numpy.typing import ArrayLike
 from objadapt._data.arrays import as_floats
 from objadapt._utils.validation import FloatArray, Seed, as_generator, draw_seed
 from objadapt.domains import Domain, Weights
-from objadapt.domains.coordinates import geometry_of
+from objadapt.domains.coordinates import discrete_weights, inside
+
+TURNS = threading.Lock()  # held for a moment, while a sampler counts a question
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=TURNS.acquire, after_in_parent=TURNS.release, after_in_child=TURNS.release
+    )
 
 
 class Sampler(ABC):
@@ -36,9 +44,12 @@ class Sampler(ABC):
         The seed drawn from `random_state`.
     meets_previous : bool
         Whether a challenger meets the one before it, and not the best arm so far.
+    searches_discrete : bool
+        Whether it can search a box with an `Integer` or a `Choice`.
     """
 
     meets_previous: ClassVar[bool] = False
+    searches_discrete: ClassVar[bool] = False
 
     def __init__(
         self, domain: Domain, *, start: Weights | None = None, random_state: Seed = None
@@ -47,6 +58,12 @@ class Sampler(ABC):
             raise TypeError(
                 "domain must be a Sphere, PositiveSphere, ShiftedBall, Simplex or Box, such as "
                 f"objadapt.Box([(0, 1), (0, 1)]); got {domain!r}"
+            )
+        if (discrete := discrete_weights(domain)) and not self.searches_discrete:
+            raise ValueError(
+                f"{type(self).__name__} cannot search integers or choices, such as "
+                f"{domain.names[min(discrete)]!r}; use 'gp' (PreferenceGP), 'random' "
+                "(RandomChallenger), or a sampler of your own with searches_discrete = True"
             )
         self.domain = domain
         self.start = domain.center if start is None else domain.checked(start, "start")
@@ -127,8 +144,8 @@ class Sampler(ABC):
             return np.empty((0, self.domain.k))
         if rows.ndim != 2 or rows.shape[1] != self.domain.k:
             raise ValueError(f"{name} must have shape (n, {self.domain.k}); got {rows.shape}")
-        if not (inside := geometry_of(self.domain).to_arms(rows)[1]).all():
-            raise ValueError(f"row {inside.argmin()} of {name} is outside {self.domain!r}")
+        if not (within := inside(self.domain, rows)).all():
+            raise ValueError(f"row {within.argmin()} of {name} is outside {self.domain!r}")
         return rows
 
     def _clearance(self, candidates: FloatArray, opponent: FloatArray, avoid: FloatArray) -> Any:
@@ -164,9 +181,9 @@ class HistorySampler(Sampler):
     def ask(self) -> tuple[FloatArray, FloatArray]:
         """Return the weights of a challenger, then those of the best arm shown so far."""
         opponent = self.recommend()
-        challenger = self.challenger(np.random.default_rng([self.seed, self._n_asked]), opponent)
-        self._n_asked += 1
-        return challenger, opponent
+        with TURNS:
+            turn, self._n_asked = self._n_asked, self._n_asked + 1
+        return self.challenger(np.random.default_rng([self.seed, turn]), opponent), opponent
 
     def tell(self, a: Weights, b: Weights, outcome: int) -> None:
         """Learn from one duel: +1 if `a` is better, -1 if `b` is, and 0 for a tie."""

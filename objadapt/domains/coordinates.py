@@ -1,5 +1,7 @@
 """A domain as a sampler sees it: many rows at once, and which weights are discrete."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,8 +10,6 @@ from objadapt._utils.validation import FloatArray
 from objadapt.domains._base import Domain
 from objadapt.domains._box import Box
 from objadapt.domains._discrete import Choice, Integer
-
-_MAX_LISTED = 2**16  # settings; of more, a few random draws hold an untried one
 
 
 def geometry_of(domain: Domain) -> Geometry:
@@ -32,11 +32,11 @@ def discrete_weights(domain: Domain) -> dict[int, Integer | Choice]:
     return domain._discrete if isinstance(domain, Box) else {}
 
 
-def all_settings(domain: Domain) -> FloatArray | None:
-    """Return every point of a domain of integers and choices, or None if there are too many."""
+def all_settings(domain: Domain, most: int) -> FloatArray | None:
+    """Return every point of a domain of integers and choices, or None if there are over `most`."""
     if not isinstance(domain, Box) or len(domain._discrete) < domain.k:
         return None
     counts = domain.high - domain.low + 1
-    if np.log(counts).sum() > np.log(_MAX_LISTED):
+    if math.prod(counts.tolist()) > most:
         return None
     return np.ascontiguousarray(np.indices(counts.astype(int)).reshape(domain.k, -1).T + domain.low)

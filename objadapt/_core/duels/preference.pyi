@@ -1,20 +1,12 @@
-from typing import TypeAlias
+from typing import final
 
-import numpy as np
-from numpy.typing import NDArray
+from objadapt._utils.validation import FloatArray
 
-_Floats: TypeAlias = NDArray[np.float64]
-
-def gap_covariance(arms: _Floats, pairs: NDArray[np.intp]) -> tuple[_Floats, _Floats]: ...
-def length_gradient(
-    arms: _Floats, pairs: NDArray[np.intp], kernel: _Floats, W: _Floats
-) -> _Floats: ...
-def sweep(
-    mean: _Floats,
-    covariance: _Floats,
-    tau: _Floats,
-    nu: _Floats,
-    outcomes: _Floats | None,
-    lapse: float,
-) -> None: ...
-def features(points: _Floats, scale: _Floats, arms: _Floats) -> _Floats: ...
+@final
+class Prior:
+    def __new__(
+        cls, points: FloatArray, cap: FloatArray, sizes: FloatArray, level: float
+    ) -> Prior: ...
+    def moments(self, luck: float) -> tuple[FloatArray, FloatArray]: ...
+    def across(self, others: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]: ...
+    def evidence_gradient(self, alpha: FloatArray, precision: FloatArray) -> FloatArray: ...

@@ -33,3 +33,13 @@ cdef inline void match_moments(
         hazard = (1 - 2 * lapse) * normal_pdf(z) / (lapse + (1 - 2 * lapse) * normal_cdf(z))
     slope[0] = outcome * hazard / spread
     curvature[0] = min(max(hazard * (hazard + z), 0), 1) / (1 + variance)
+
+
+cdef inline double outcome_chance(
+    double mean, double variance, double outcome, double lapse
+) noexcept nogil:
+    """P(outcome) under the same model, up to a constant factor for a tie."""
+    cdef double total = variance + tie_variance()
+    if outcome == 0:
+        return normal_pdf(mean / sqrt(total)) / sqrt(total)
+    return lapse + (1 - 2 * lapse) * normal_cdf(outcome * mean / sqrt(1 + variance))

@@ -1,0 +1,123 @@
+"""Fitting the Gaussian process: expectation propagation (EP), and the sizes of the prior's parts."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from objadapt._core.duels.preference import Prior
+from objadapt._core.duels.propagation import Sites, answer_sites
+from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.bandits._gp._hyperprior import Hyperprior
+from objadapt.bandits._gp._observations import Observations
+from objadapt.bandits._gp._posterior import Posterior
+from objadapt.bandits._gp._space import Places
+
+LAPSE = 0.025  # the share of answers taken to be slips, so that one cannot wreck the fit
+_N_STEPS = 6  # on the sizes; their prior keeps the optimum near
+_EXACT = 1e5  # the precision of a number: its noise is the run's luck, so this is for rounding
+_LEVEL = 4.0  # warped numbers have mean 0, and the first guess may lie well above or below that
+_MAX_RUNS, _MAX_OBSERVATIONS = 128, 512  # in the exact model, whose cost is runs² × observations
+_BLOCK = 512  # further observations that are taken in at once
+
+
+def fit(data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior) -> Posterior:
+    """Fit the model. It always starts from the prior, so it depends on the observations alone."""
+    core, kept, rest = _split(data)
+    posterior = _fit_exactly(core, runs.take(kept), cap, hyperprior)[0]
+    return _take_in(posterior, data, runs, kept, rest) if len(rest) else posterior
+
+
+def evidence_of_effect(
+    data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior
+) -> float:
+    """Return the log of the Bayes factor for weights that matter, over luck and noise alone."""
+    core, kept, _ = _split(data)
+    n, sites, chances = len(core.arms), _new_sites(core), []
+    for noise in (0.1, 1.0, 10.0):  # from a judge who sees the luck to one who guesses
+        sites.condition(np.zeros(n), np.eye(n))
+        for _ in range(3):
+            sites.refine(noise)
+        chances.append(sites.log_evidence(noise))
+    return _fit_exactly(core, runs.take(kept), cap, hyperprior)[1] - max(chances)
+
+
+def _split(data: Observations) -> tuple[Observations, IndexArray, IndexArray]:
+    """Return what the exact model takes, the numbers of its runs, and the other observations."""
+    everything = np.arange(len(data.seen))
+    if len(data.arms) <= _MAX_RUNS and len(data.seen) <= _MAX_OBSERVATIONS:
+        return data, np.arange(len(data.arms)), everything[:0]
+    chosen = data.most_telling(_MAX_RUNS, _MAX_OBSERVATIONS)
+    pairs = data.pairs[chosen]
+    kept = np.unique(pairs[pairs >= 0])
+    pairs = np.where(pairs < 0, -1, kept.searchsorted(pairs))
+    core = Observations(data.arms[kept], pairs, data.seen[chosen])
+    return core, kept, np.delete(everything, chosen)
+
+
+def _new_sites(data: Observations) -> Sites:
+    tau = _EXACT * data.is_number
+    return Sites(len(data.arms), data.pairs, data.seen, tau, tau * data.seen, LAPSE)
+
+
+def _fit_exactly(
+    data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior
+) -> tuple[Posterior, float]:
+    """Interleave sweeps of EP with steps towards the most probable sizes. Also return their score."""
+    level, surprise = _LEVEL * data.is_number.any(), runs.shared_surprise(runs)
+    sites = _new_sites(data)
+    place = step = np.zeros(len(hyperprior.directions))
+    limit = place + 0.5
+    for turn in range(_N_STEPS + 1):
+        sizes = hyperprior.sizes(place)
+        prior, noise = Prior(runs.points, cap, sizes[:-2], level), sizes[-1] ** 0.5
+        mean, covariance = prior.moments(sizes[-2])
+        sites.condition(mean, covariance + surprise)
+        for _ in range(2 if turn in (0, _N_STEPS) else 1):
+            sites.refine(noise)
+        alpha, precision, by_noise = sites.dual()
+        if turn == _N_STEPS:
+            break
+        gradient = np.append(prior.evidence_gradient(alpha, precision), by_noise)
+        gradient[-2:] *= sizes[-2:]
+        # Newton's step for the hyperprior alone, capped by limits that halve on an overshoot.
+        wanted = hyperprior.directions @ gradient - place
+        limit = np.where(wanted * step < 0, np.minimum(limit, np.abs(step)) / 2, 1.15 * limit)
+        step = np.minimum(np.maximum(wanted, -limit), limit)
+        place = place + step
+    posterior = Posterior(runs, data.arms, cap, sizes, level, alpha, precision)
+    return posterior, sites.log_evidence(noise) - place @ place / 2
+
+
+def _take_in(
+    posterior: Posterior, data: Observations, runs: Places, kept: IndexArray, rest: IndexArray
+) -> Posterior:
+    """Add the observations that the exact model left out, at a cost linear in their number.
+
+    Each other run is its regression on the kept ones, plus a remainder that counts as noise. In
+    units that make the kept runs' prior standard normal, that is Bayesian linear regression.
+    """
+    n = len(kept)
+    mean, variance, c = posterior.across(runs)
+    c[kept, np.arange(n)] += posterior.luck
+    root = np.linalg.cholesky(c[kept] + np.eye(n) / _EXACT)
+    unroot = solve_triangular(root, np.eye(n), lower=True)
+    features = c @ unroot.T
+    remainder = np.maximum(variance + posterior.luck - (features**2).sum(axis=1), 0)
+    # A last row of zeros is what the −1 in a number's pair picks.
+    features = np.vstack([features, np.zeros(n)])
+    mean, remainder = np.append(mean, 0), np.append(remainder, 0)
+
+    shift, spread = root.T @ posterior.alpha, np.eye(n) - root.T @ posterior.precision @ root
+    n_blocks = -(-len(rest) // _BLOCK)
+    for block in (rest[i::n_blocks] for i in range(n_blocks)):
+        (a, b), seen = data.pairs[block].T, data.seen[block]
+        x, blur = features[a] - features[b], remainder[a] + remainder[b]
+        gap, unsure = mean[a] - mean[b] + x @ shift, np.maximum((x @ spread * x).sum(axis=1), 0)
+        tau, nu = answer_sites(gap, unsure + blur, seen, posterior.noise**0.5, LAPSE)
+        tau, nu = np.where(b < 0, _EXACT, tau), np.where(b < 0, _EXACT * seen, nu)
+        tau, pull = tau / (1 + tau * blur), (nu - tau * gap) / (1 + tau * blur)
+        spread = np.linalg.solve(np.eye(n) + spread @ (x.T * tau @ x), spread)
+        shift = shift + spread @ (pull @ x)
+    precision = unroot.T @ (np.eye(n) - (spread + spread.T) / 2) @ unroot
+    return replace(posterior, alpha=shift @ unroot, precision=precision)

@@ -1,0 +1,75 @@
+"""What a study tells its sampler, and what it may ask."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from objadapt._utils.validation import FloatArray
+from objadapt.domains import Domain
+
+
+class Evidence(NamedTuple):
+    """A study at one moment. An arm is named by its place in `arms`, and arm 0 is the start.
+
+    An arm's answers and its first number are about one run, and share that run's luck. Each
+    further number is about a further run, and so is another arm with the same weights. Nothing
+    here may change once it has been handed over.
+    """
+
+    arms: Sequence[FloatArray]  # the weights, which may lie outside the domain
+    answers: Sequence[tuple[int, int, int]] = ()  # a, b, and +1 if a won, −1 if b did, 0 for a tie
+    numbers: Sequence[tuple[int, float]] = ()  # an arm and a finite result: higher is better
+    pending: Sequence[int] = ()  # arms whose results are awaited
+    failed: Sequence[int] = ()
+
+    def contenders(self) -> list[int]:
+        """Return the arms that have an answer or a number and have not failed, in order."""
+        judged = {arm for a, b, _ in self.answers for arm in (a, b)}
+        return sorted(judged.union(arm for arm, _ in self.numbers).difference(self.failed))
+
+
+class Outlook(NamedTuple):
+    """What the evidence says about the best arm and the optimum."""
+
+    probability_better_than_start: float  # of the best arm's expected value; 0 if it is the start
+    ranges: dict[str, Any]  # (low, high), or a list of choices: it holds the optimum 4 times in 5
+    importance: dict[str, float]  # shares of the value's variance over the domain, with sum 1
+    at_edge: dict[str, str]  # "low" or "high", where the optimum probably lies at or past that end
+    headroom: float  # the optimum's expected lead over the best arm, over the sd of the domain
+    probability_of_effect: float  # that the weights matter at all, beside luck
+
+
+class Advisor(ABC):
+    """What a study asks of its sampler.
+
+    Each reply is a function of the arguments alone, so an undo or a replayed log needs no care.
+    An advisor serves one study on one domain, whose arms keep their weights.
+    """
+
+    domain: Domain
+
+    @abstractmethod
+    def values(self, evidence: Evidence, arms: Sequence[int]) -> FloatArray:
+        """Return a value for each of these arms: the larger, the better it is believed to be."""
+
+    def leaders(self, evidence: Evidence, count: int) -> list[int]:
+        """Return up to `count` of the contenders, the best first."""
+        if not (arms := evidence.contenders()):
+            return []
+        return [arms[i] for i in np.argsort(-self.values(evidence, arms), kind="stable")[:count]]
+
+    @abstractmethod
+    def propose(
+        self, evidence: Evidence, rng: np.random.Generator, opponent: int | None = None
+    ) -> FloatArray:
+        """Return the weights to train next, for a duel with `opponent` or else for a number.
+
+        They lie in the domain, away from pending and failed arms. They may equal an earlier arm's
+        once every setting has been tried, or if the sampler is not one that avoids that.
+        """
+
+    @abstractmethod
+    def opponent(self, evidence: Evidence, arm: int, others: Sequence[int]) -> int:
+        """Return the one of `others`, of which there must be some, that `arm` should meet next."""
