@@ -11,7 +11,7 @@ from typing import Any
 # If the old module is still there, it needs the line ``__getattr__ = moved.forward(__name__)``.
 MOVED = {
     "_utils.masked": "_data.masked",
-    "adaptation._ledger": "adaptation.study._log",
+    "adaptation._ledger": "adaptation.study._records",
     "adaptation._search": "adaptation.search._estimator",
     "adaptation._tuner": "adaptation.study._tuner",
     "boosting._binning": "boosting.trees._binning",

@@ -1,15 +1,19 @@
-"""What is fixed when a study begins: its domain, sampler, start and seed."""
+"""What describes a study: its domain, sampler, start, seed and goal."""
 
 import inspect
 import numbers
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from objadapt._utils import state
 from objadapt._utils.validation import Seed, as_generator, draw_seed
+from objadapt.adaptation.study._goal import Goal, mismatch
 from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
+from objadapt.bandits.advice import widened
 from objadapt.domains import Domain
 
 SAMPLERS: dict[str, type[Sampler]] = {
@@ -22,10 +26,10 @@ SAMPLERS: dict[str, type[Sampler]] = {
 
 @dataclass(frozen=True)
 class Setup:
-    """The first row of a study's log.
+    """The first row of a study's log, with the changes that later rows have made.
 
     One of our samplers is kept by its name and settings and never by its inner state, so a later
-    version of it can still take up the study. A user's own is kept in `custom`, in memory only.
+    version of it can still take up the study. A user's own is kept by its class's name alone.
     """
 
     domain: Domain
@@ -33,11 +37,13 @@ class Setup:
     settings: dict[str, Any]
     start: list[float]
     seed: int
-    custom: Sampler | None = None
+    goal: Goal
 
     @classmethod
-    def from_arguments(cls, domain: Any, sampler: Any, start: Any, random_state: Seed) -> Self:
-        """Check the arguments of `Tuner`."""
+    def from_arguments(
+        cls, domain: Any, sampler: Any, start: Any, random_state: Seed, goal: Goal
+    ) -> tuple[Self, Sampler | None]:
+        """Check the arguments of `Tuner`. Also return the sampler, if it is the user's own."""
         check_domain(domain)
         check_sampler(sampler, domain)
         if isinstance(sampler, str):
@@ -46,11 +52,11 @@ class Setup:
         seed = sampler.seed if random_state is None else draw_seed(as_generator(random_state))
         for name, kind in SAMPLERS.items():
             if type(sampler) is kind:
-                return cls(domain, name, _settings(sampler), first, seed)
-        return cls(domain, type(sampler).__name__, {}, first, seed, sampler.fresh())
+                return cls(domain, name, _settings(sampler), first, seed, goal), None
+        return cls(domain, type(sampler).__name__, {}, first, seed, goal), sampler.fresh()
 
     @classmethod
-    def from_json(cls, data: Any, custom: Sampler | None = None) -> Self:
+    def from_json(cls, data: Any) -> Self:
         """Rebuild what `to_json` returned."""
         match data:
             case {
@@ -60,26 +66,27 @@ class Setup:
                 "start": list(start),
                 "seed": int(seed),
             } if seed >= 0:
-                domain = state.decode(tree, [])
-                check_domain(domain)
+                domain = decode_domain(tree)
                 domain.checked(start, "start")
-                return cls(domain, sampler, settings, start, seed, custom)
+                goal = Goal.checked(**data.get("goal", {}))  # format 1 has none
+                return cls(domain, sampler, settings, start, seed, goal)
         raise ValueError("its description is malformed")
 
     def to_json(self) -> dict[str, Any]:
-        """Return everything but `custom` as JSON values."""
+        """Return the fields as JSON values."""
         return {
             "domain": state.encode(self.domain, []),
             "sampler": self.sampler,
             "settings": self.settings,
             "start": self.start,
             "seed": self.seed,
+            "goal": self.goal.to_json(),
         }
 
-    def new_sampler(self) -> Sampler:
-        """Return a sampler that has had no answer."""
-        if self.custom is not None:
-            return self.custom.fresh()
+    def new_sampler(self, custom: Sampler | None) -> Sampler:
+        """Return a sampler that has had no answer. `custom` is the user's own, if there is one."""
+        if custom is not None and type(custom).__name__ == self.sampler:
+            return custom.fresh() if custom.domain == self.domain else widened(custom, self.domain)
         if self.sampler not in SAMPLERS:
             raise ValueError(
                 f"the study uses the sampler {self.sampler}, which is not part of this objadapt; "
@@ -88,23 +95,38 @@ class Setup:
         kind = SAMPLERS[self.sampler]
         return kind(self.domain, start=self.start, random_state=self.seed, **self.settings)
 
-    def check_request(self, wanted: "Setup", path: Path, start: Any, random_state: Seed) -> None:
-        """Raise if the arguments of a call that reopens this study describe another one."""
-        for argument, stored, given in (
-            ("domain", self.domain, wanted.domain),
-            ("sampler", self.sampler, wanted.sampler),
-            ("sampler settings", self.settings, wanted.settings),
-            ("start", self.start, self.start if start is None else wanted.start),
+    def check_among(self, setups: Sequence["Setup"], where: str, start: Any, seed: Seed) -> None:
+        """Raise if these arguments of a call that reopens a study describe another one.
+
+        What the study has had earlier is accepted, so that the call that began it still opens it.
+        """
+        now, changed = setups[-1], []
+        for what, field, cure in (
+            ("domain", "domain", ", and its widen() for wider ranges"),
+            ("sampler", "sampler", ", and its set_sampler() for another sampler"),
+            ("sampler settings", "settings", ", and its set_sampler() for other settings"),
         ):
+            stored, given = getattr(now, field), getattr(self, field)
+            if all(getattr(setup, field) != given for setup in setups):
+                raise mismatch(where, what, stored, given, cure)
             if stored != given:
-                raise ValueError(
-                    f"the study {path} has the {argument} {stored!r}, not {given!r}; "
-                    "use Tuner.open(path) to go on with it, or another path for a new study"
-                )
-        if isinstance(random_state, numbers.Integral) and wanted.seed != self.seed:
-            warnings.warn(
-                f"the study {path} began with another random_state, and keeps that", stacklevel=3
-            )
+                changed.append(f"the {what} {stored!r}")
+        first = now.domain.params(np.array(now.start))
+        if start is not None and first != self.domain.params(np.array(self.start)):
+            raise mismatch(where, "start", now.start, self.start)
+        if changed:
+            message = f"the study {where} now has {' and '.join(changed)}, and keeps that"
+            warnings.warn(message, stacklevel=3)
+        if isinstance(seed, numbers.Integral) and self.seed != now.seed:
+            message = f"the study {where} began with another random_state, and keeps that"
+            warnings.warn(message, stacklevel=3)
+
+
+def decode_domain(tree: Any) -> Domain:
+    """Rebuild a domain from the log."""
+    domain: Domain = state.decode(tree, [])
+    check_domain(domain)
+    return domain
 
 
 def _settings(sampler: Sampler) -> dict[str, Any]:

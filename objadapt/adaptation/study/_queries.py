@@ -1,0 +1,70 @@
+"""What the loops, the commands and the page ask about a study, beyond the tuner's own members."""
+
+from collections import Counter
+
+from objadapt.adaptation.study import _standings, _tables
+from objadapt.adaptation.study._policy import opening
+from objadapt.adaptation.study._records import Arm
+from objadapt.adaptation.study._tuner import Tuner, leaders
+
+_RESULTS = {"a": ("won", "lost"), "b": ("lost", "won"), "tie": ("tied", "tied"), "skip": ()}
+
+
+def count_verdicts(tuner: Tuner) -> int:
+    """Count the answers other than skips."""
+    with tuner._journal.reading() as ledger:
+        return len(ledger.verdicts)
+
+
+def run_counts(tuner: Tuner) -> dict[int, int]:
+    """Return how often each arm is known to have been trained, by its id."""
+    with tuner._journal.reading() as ledger:
+        judged = {arm.id for said in ledger.answers.values() for arm in (said.duel.a, said.duel.b)}
+        return dict.fromkeys(judged | ledger.failed, 1) | Counter(arm for arm, _ in ledger.reports)
+
+
+def needs_new_arm(tuner: Tuner) -> bool:
+    """Tell whether the next duel to be opened is one for new weights."""
+    return tuner._journal.position().known_pair() is None
+
+
+def upcoming_pair(tuner: Tuner) -> tuple[int, int]:
+    """Return the ids of the arms that ``ask(new=True)`` would bring, and open no duel."""
+    pairing = tuner._journal.position().next_pair()
+    with tuner._journal.reading() as ledger:
+        _, duel = opening(ledger, pairing)[-1]
+    return duel["a"], duel["b"]
+
+
+def standings(tuner: Tuner) -> dict[Arm, dict[str, str | int | None]]:
+    """Return each arm's "status", and its "won", "lost" and "tied".
+
+    The status is "best", "failed", "pending" or None.
+    """
+    best = leaders(tuner, 1)
+    tally: Counter[tuple[int, str]] = Counter()
+    with tuner._journal.reading() as ledger:
+        status = dict.fromkeys(ledger.awaited, "pending") | {arm.id: "best" for arm in best}
+        status |= dict.fromkeys(ledger.failed, "failed")
+        for said in ledger.answers.values():
+            tally.update(zip((said.duel.a.id, said.duel.b.id), _RESULTS[said.answer], strict=False))
+        arms = list(ledger.arms)
+    kinds = ("won", "lost", "tied")
+    return {
+        arm: {"status": status.get(arm.id), **{kind: tally[arm.id, kind] for kind in kinds}}
+        for arm in arms
+    }
+
+
+def agreement(tuner: Tuner) -> dict[str | None, tuple[float | None, int]]:
+    """Return the share of each rater's decided answers that the others bear out, and their count.
+
+    The share is None if nobody else has answered.
+    """
+    return _standings.agreement(tuner._journal)
+
+
+def export(tuner: Tuner, *, runs: bool) -> _tables.Sheet:
+    """Return the table of the runs, or else that of the answers."""
+    with tuner._journal.reading() as ledger:
+        return _tables.runs(ledger) if runs else _tables.answers(ledger)
