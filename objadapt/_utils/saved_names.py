@@ -28,6 +28,8 @@ HOMES = {
     "Huber": "losses._pointwise",
     "Quantile": "losses._pointwise",
     "Logistic": "losses._pointwise",
+    "Poisson": "losses._pointwise",
+    "Gamma": "losses._pointwise",
     "RankerMeasurements": "multilabel._features",
     "RankerCounts": "multilabel._features",
     "RankerFeatures": "multilabel._features",

@@ -17,6 +17,7 @@ class Traits(NamedTuple):
 
     labels: bool = False  # the targets are 0 and 1
     link: Callable[[float], float] | None = None  # mean of y to best constant; None in y's units
+    inverse_link: Callable[[FloatArray], FloatArray] | None = None  # scores to the mean of y
     kink: bool = False  # the derivative jumps at f = y
 
 

@@ -1,10 +1,11 @@
-"""The five compiled pointwise losses. With r = y − f throughout."""
+"""The compiled pointwise losses. With r = y − f throughout."""
 
 from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 import scipy  # which loads `special` on first use
+from numpy.typing import NDArray
 
 from objadapt._core.shared import losses as kernel
 from objadapt._data.arrays import as_floats
@@ -109,11 +110,16 @@ def log_odds(share: float) -> float:
     return scipy.special.logit(np.clip(share, 1e-12, 1 - 1e-12))
 
 
+def probability(f: FloatArray) -> FloatArray:
+    """Return the probability whose log-odds are `f`."""
+    return scipy.special.expit(f)
+
+
 @storable("Logistic")
 class Logistic(CompiledLoss):
     """The logistic loss log(1 + exp f) − yf, for y in {0, 1}. It fits the log-odds."""
 
-    _traits = Traits(labels=True, link=log_odds)
+    _traits = Traits(labels=True, link=log_odds, inverse_link=probability)
 
     def _shortcuts(self) -> Shortcuts:
         return Shortcuts(
@@ -121,4 +127,58 @@ class Logistic(CompiledLoss):
             curvature=lambda y, f: scipy.special.expit(f) * scipy.special.expit(-f),
             typical_curvature=0.1,  # p(1 − p) is ¼ at most, and less once the model is fitted
             largest_step=1.0,  # the limit of Newton's step on rows that all have one label
+        )
+
+
+def log_mean(mean: float) -> float:
+    """Return the logarithm, which is kept finite for counts that are all 0."""
+    return np.log(np.where(mean > 0, mean, 1e-12))[()]
+
+
+def exp_score(f: FloatArray) -> FloatArray:
+    """Return exp f, capped where the kernel's losses go on along their tangent."""
+    return np.exp(np.minimum(f, 300.0))
+
+
+@storable("Poisson")
+class Poisson(CompiledLoss):
+    """Half the Poisson deviance, exp f − y − y(f − log y), for y ≥ 0. It fits the log of the mean.
+
+    It suits counts. For a rate, such as claims a year, give the exposure as `sample_weight`.
+    """
+
+    _traits = Traits(link=log_mean, inverse_link=exp_score)
+
+    def check_targets(self, y: FloatArray) -> None:
+        """Raise ValueError if a target is negative."""
+        _refuse(self, y, np.less(y, 0), "counts or rates of 0 or more")
+
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts((kernel.POISSON, 0.0), curvature=lambda y, f: exp_score(f))
+
+
+@storable("Gamma")
+class Gamma(CompiledLoss):
+    """Half the Gamma deviance, y/exp f − 1 + f − log y, for y > 0. It fits the log of the mean.
+
+    It suits amounts whose errors grow in proportion to their size, such as costs and durations.
+    """
+
+    _traits = Traits(link=log_mean, inverse_link=exp_score)
+
+    def check_targets(self, y: FloatArray) -> None:
+        """Raise ValueError unless every target is positive."""
+        _refuse(self, y, np.less_equal(y, 0), "targets above 0")
+
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts((kernel.GAMMA, 0.0), curvature=lambda y, f: y * exp_score(-f))
+
+
+def _refuse(loss: CompiledLoss, y: FloatArray, bad: NDArray[np.bool_], need: str) -> None:
+    if bad.any():
+        at = np.unravel_index(bad.argmax(), bad.shape)
+        column = f" in column {at[1]}" if bad.ndim == 2 and bad.shape[1] > 1 else ""
+        raise ValueError(
+            f"y holds {np.asarray(y)[at]:g}{column}, but {loss!r} needs {need}; correct it, or "
+            "choose another loss"
         )

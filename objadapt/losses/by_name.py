@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 from objadapt.losses._base import Loss
-from objadapt.losses._pointwise import Absolute, Huber, Logistic, Squared
+from objadapt.losses._pointwise import Absolute, Gamma, Huber, Logistic, Poisson, Squared
 
 NAMED: dict[str, Callable[[], Loss]] = {
     "squared": Squared,
     "absolute": Absolute,
     "huber": Huber,
     "logistic": Logistic,
+    "poisson": Poisson,
+    "gamma": Gamma,
 }
 
 

@@ -9,6 +9,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.losses._base import DualBox as DualBox
 from objadapt.losses._base import Loss, PointwiseLoss, Shortcuts, Traits
 from objadapt.losses._pointwise import CompiledLoss
+from objadapt.losses._pointwise import log_mean as log_mean
 from objadapt.losses._pointwise import log_odds as log_odds
 
 _DIFFERENCE = 1e-5  # of the mean error; about the cube root of ε, which suits central differences

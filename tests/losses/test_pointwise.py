@@ -7,9 +7,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference import losses as reference
 from sklearn.base import clone
+from sklearn.metrics import mean_gamma_deviance, mean_poisson_deviance
 
 from objadapt._core.shared import losses as kernel
-from objadapt.losses import Absolute, Huber, Logistic, PointwiseLoss, Quantile, Squared
+from objadapt.losses import (
+    Absolute,
+    Gamma,
+    Huber,
+    Logistic,
+    PointwiseLoss,
+    Poisson,
+    Quantile,
+    Squared,
+)
 from objadapt.losses.by_name import as_loss
 
 
@@ -67,6 +77,28 @@ def test_an_entry_with_nan_is_nan(loss):
     assert np.isnan([loss.entry_values(y, f), loss.entry_gradients(y, f)]).all()
 
 
+@pytest.mark.parametrize(
+    ("loss", "deviance"), [(Poisson(), mean_poisson_deviance), (Gamma(), mean_gamma_deviance)]
+)
+@pytest.mark.parametrize("size", [0.01, 1, 1e7])
+def test_the_log_link_losses_are_half_the_deviance(loss, deviance, size):
+    rng = np.random.default_rng(0)
+    y, f = size * rng.gamma(2, size=50), np.log(size) + rng.normal(size=50)
+    y[:9] *= isinstance(loss, Gamma)
+    assert_allclose(loss.value(y, f), deviance(y, np.exp(f)) / 2, rtol=1e-12)
+    rise = loss.entry_values(y, f + 1e-6) - loss.entry_values(y, f - 1e-6)
+    assert_allclose(loss.entry_gradients(y, f), rise / 2e-6, rtol=1e-5)
+    far = np.resize([-1e9, -800, 800, 1e9], 50)
+    assert np.isfinite([loss.entry_values(y, far), loss.entry_gradients(y, far) ** 2]).all()
+    assert np.isnan(loss.entry_values(np.array([np.nan, 1]), np.array([1, np.nan]))).all()
+
+
+def test_the_kernels_own_exponential_and_logarithm_keep_their_digits():
+    f = np.r_[np.linspace(-700, 300, 5001), np.linspace(-3, 3, 5001)]
+    assert_allclose(Poisson().entry_gradients(0 * f, f), np.exp(f), rtol=5e-16)
+    assert_allclose(Logistic().entry_values(0 * f, f), np.logaddexp(0, f), rtol=1e-15)
+
+
 def test_parameters_follow_scikit_learn():
     assert repr(clone(Huber(2))) == "Huber(delta=2)"
     assert clone(LogCosh()).get_params() == {}
@@ -89,6 +121,8 @@ def test_parameters_follow_scikit_learn():
         (lambda: Squared().value([], []), ValueError, "y is empty"),
         (lambda: Squared().gradient([1], [np.nan]), ValueError, "f contains NaN"),
         (lambda: Logistic().value([-1, 1], [0, 0]), ValueError, "needs 0 and 1"),
+        (lambda: Poisson().value([[1, -2]], [[0, 0]]), ValueError, "-2 in column 1, but Poisson"),
+        (lambda: Gamma().value([1, 0], [0, 0]), ValueError, "holds 0, but Gamma"),
         (lambda: as_loss("quantile"), ValueError, r"Quantile\(0.9\)"),
         (lambda: as_loss(Squared), TypeError, "call it"),
         (lambda: kernel.values(np.full((1, 3), 9.0), *np.ones((3, 2))), ValueError, "unknown"),

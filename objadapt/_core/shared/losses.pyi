@@ -8,6 +8,8 @@ ABSOLUTE: int
 HUBER: int
 QUANTILE: int
 LOGISTIC: int
+POISSON: int
+GAMMA: int
 
 def values(terms: _Floats, y: _Floats, f: _Floats, out: _Floats) -> None: ...
 def gradients(terms: _Floats, y: _Floats, f: _Floats, out: _Floats) -> None: ...

@@ -15,6 +15,8 @@ cdef extern from "shared/losses.h" nogil:
         HUBER "OA_HUBER"
         QUANTILE "OA_QUANTILE"
         LOGISTIC "OA_LOGISTIC"
+        POISSON "OA_POISSON"
+        GAMMA "OA_GAMMA"
     enum:
         OA_N_LOSSES
         BLOCK "OA_LOSS_BLOCK"
