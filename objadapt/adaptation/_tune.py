@@ -1,118 +1,19 @@
-"""The loop that trains arms, asks a judge and tells the tuner."""
+"""`tune`: a whole study around a function that trains from scratch."""
 
-import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
-from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray, check_count
-from objadapt.adaptation.study import OUTCOMES, Arm, Duel, Tuner, count_verdicts, leaders
+from objadapt.adaptation._failures import described, remark
+from objadapt.adaptation._judging import Judge, Run, check_function
+from objadapt.adaptation._kept import N_LEADERS, KeptRuns
+from objadapt.adaptation._loops import DuelLoop, Loop
+from objadapt.adaptation._workers import find_workers
+from objadapt.adaptation.study import Arm, Tuner
 from objadapt.domains import Domain
 
-N_LEADERS = 3  # how many of the best arms keep their models
-FIRST_FAILURES = 3  # so many failures before any success mean that the trainer is broken
-FAILURES_IN_A_ROW = 30  # so many later on mean that it has broken
-MAX_KEPT_BYTES = 2**28  # of evaluations; beyond that, an arm's goes when its model goes
-
-
-class DuelLoop:
-    """Duels between trained models, of which only those likely to be needed again are kept.
-
-    ``train(arm, models)`` may start from the models that are kept. `prefer` compares two models,
-    or what `evaluate` makes of them, which outlasts them and spares a second training.
-    """
-
-    def __init__(
-        self,
-        tuner: Tuner,
-        train: Callable[[Arm, Mapping[Arm, Any]], Any],
-        prefer: Callable[[Any, Any], Any],
-        evaluate: Callable[[Any], Any] | None = None,
-    ) -> None:
-        self.tuner, self._train, self._prefer, self._evaluate = tuner, train, prefer, evaluate
-        self.models: dict[Arm, Any] = {}
-        self.evaluations: dict[int, Any] = {}  # by the arm's id
-        self._ready: dict[Arm, Any] = {}  # what `prefer` gets for each arm that is kept
-        self._has_trained = False
-        self._n_failures = 0  # since the last success
-        self._unreported: list[str] = []
-
-    def run(self, n_duels: int, verbose: bool | int) -> None:
-        """Go on until the study holds `n_duels` answers."""
-        n_answers = count_verdicts(self.tuner)
-        with progress_bar(max(n_duels - n_answers, 0), "duels", verbose, unit="duel") as bar:
-            while n_answers < n_duels and self._n_failures < FAILURES_IN_A_ROW:
-                duel = self.tuner.ask()
-                self._forget_all_but(duel)
-                # The start comes first. In a resumed study the challenger does, so that a broken
-                # trainer is found out before it can mark the best arm as failed.
-                arms = (duel.a, duel.b) if n_answers else (duel.b, duel.a)
-                if all(map(self._try_to_train, arms)):
-                    answer = self._prefer(self._ready[duel.a], self._ready[duel.b])
-                    self.tuner.tell(duel, _as_answer(answer))
-                    bar.update()
-                n_answers = count_verdicts(self.tuner)
-        if n_answers < n_duels:
-            message = f"stopped after {n_answers} answers: {self._n_failures} arms in a row failed"
-            warnings.warn(message, stacklevel=3)
-
-    def model(self, arm: Arm) -> Any:
-        """Return the arm's model, trained again if it was not kept."""
-        self._make_ready(arm)
-        return self.models[arm] if arm in self.models else self._train(arm, self.models)
-
-    def _make_ready(self, arm: Arm) -> None:
-        if arm.id in self.evaluations:
-            self._ready[arm] = self.evaluations[arm.id]
-        elif arm not in self._ready:
-            result = model = self._train(arm, self.models)
-            if self._evaluate is not None:
-                result = self._evaluate(model)
-                if getattr(result, "nbytes", 0) * len(self.evaluations) < MAX_KEPT_BYTES:
-                    self.evaluations[arm.id] = result
-            self.models[arm], self._ready[arm] = model, result
-
-    def _forget_all_but(self, duel: Duel) -> None:
-        needed = {duel.a, duel.b}
-        if len(needed | self._ready.keys()) > N_LEADERS + 1:
-            needed.update(leaders(self.tuner, N_LEADERS))
-            for arm in self._ready.keys() - needed:
-                del self._ready[arm]
-                self.models.pop(arm, None)
-
-    def _try_to_train(self, arm: Arm) -> bool:
-        if arm in self._ready:
-            return True
-        try:
-            self._make_ready(arm)
-        except Exception as error:
-            self.tuner.fail(arm)
-            self._n_failures += 1
-            if not self._has_trained and self._n_failures == FIRST_FAILURES:
-                error.add_note(f"Each of the first {FIRST_FAILURES} arms failed.")
-                raise
-            self._unreported.append(f"{arm} failed: {type(error).__name__}: {error}")
-        else:
-            self._has_trained, self._n_failures = True, 0
-        while self._has_trained and self._unreported:  # until then, the exception may say it all
-            warnings.warn(self._unreported.pop(0), stacklevel=4)
-        return arm in self._ready
-
-
-def _as_answer(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "a" if value else "b"
-    if value is None:
-        return "tie"
-    if isinstance(value, str) and value in OUTCOMES:
-        return value
-    raise TypeError(
-        "prefer must return True (a is better), False (b is), None (a tie), or 'a', 'b' or 'tie'; "
-        f"got {value!r}. To judge by a number, compare the two: score_a > score_b"
-    )
+_DEFAULT_BUDGET = 30
 
 
 class TuneResult:
@@ -127,26 +28,44 @@ class TuneResult:
     model : object
         What `train` returned for them.
     tuner : Tuner
-        The study, with its history.
+        The study, with its history and its `summary`.
     interrupted : bool
         Whether Ctrl-C ended the loop early.
     """
 
-    def __init__(self, loop: DuelLoop, interrupted: bool) -> None:
+    def __init__(self, loop: Loop, interrupted: bool) -> None:
         self.tuner = loop.tuner
         self.interrupted = interrupted
-        self._best = self.tuner.best()
-        self.weights: FloatArray = self._best.weights
-        self.params = self._best.params
-        self._loop = loop
-        if not interrupted or self._best in loop.models:
-            self.model  # noqa: B018  (after Ctrl-C, a training run waits until it is asked for)
+        self._best = best = self.tuner.best()
+        self.weights: FloatArray = best.weights
+        self.params = best.params
+        if best in loop.kept.models:
+            self.model = loop.kept.models[best]
+            return
+        self._train = loop.train
+        is_now = loop.has_runs_left and not (interrupted or loop.failures.is_hopeless)
+        if best.id not in loop.failures.proven:
+            if is_now:
+                self.model  # noqa: B018
+            return
+        when = "was trained again"
+        try:
+            if is_now:
+                self.model  # noqa: B018
+            else:
+                when = "will be trained again when it is asked for"
+        except Exception as error:
+            when = f"could not be trained again ({described(error)}), and will be when asked for"
+        remark(
+            f"the model of the best arm, {best.id}, was no longer in memory. result.model {when}, "
+            "so it is a run that was never judged"
+        )
 
     @cached_property
     def model(self) -> Any:
         """The model of the best arm."""
-        model = self._loop.model(self._best)
-        del self._loop
+        model = self._train(self._best).model
+        del self._train
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -157,53 +76,145 @@ class TuneResult:
 
 
 def tune(
-    train: Callable[[FloatArray], Any],
-    prefer: Callable[[Any, Any], Any],
-    domain: Domain,
+    train: Callable[..., Any],
+    prefer: Callable[[Any, Any], Any] | None = None,
+    domain: Domain | None = None,
     *,
-    n_duels: int = 30,
+    minimize: Callable[[Any], Any] | str | None = None,
+    maximize: Callable[[Any], Any] | str | None = None,
+    n_runs: int | None = None,
+    n_duels: int | None = None,
+    named: bool = False,
+    with_arm: bool = False,
+    n_jobs: int | None = None,
+    measure: Callable[[Any], Mapping[str, Any]] | None = None,
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+    both_orders: bool = False,
+    retries: int = 0,
+    n_kept: int | None = None,
     verbose: bool | int = False,
     **tuner_options: Any,
 ) -> TuneResult:
-    """Find the weights whose model `prefer` likes best, at one training run an answer.
+    """Find the weights whose model is best, by a number or by comparing two.
 
-    An arm for which `train` raises is marked as failed, with a warning, and another takes its
-    place. If the first three all fail, the exception is raised. Ctrl-C ends the loop with a warning
-    and returns the best so far, with every answer.
+    An arm whose run raises, or gives NaN or infinity, is marked as failed, with a warning, and
+    another takes its place. If three raise before any succeeds, the exception is raised. Ctrl-C
+    ends the loop with a warning and returns the best so far, with every result.
 
     Parameters
     ----------
     train : callable
         ``train(weights) -> model``, where `weights` is an array in the order of the domain's names.
-        Only the models of the current duel and of the three best arms are kept, so an arm may be
-        trained again.
-    prefer : callable
-        ``prefer(model_a, model_b)`` returns True or "a", False or "b", or None or "tie".
+    prefer : callable, optional
+        ``prefer(model_a, model_b)`` returns True or "a", False or "b", None or "tie", or "skip".
     domain : Box, Simplex, Sphere, PositiveSphere or ShiftedBall
         Where the weights live.
-    n_duels : int, default=30
-        The number of answers. Those already in a reopened study count, so the same call finishes
-        an interrupted job.
+    minimize, maximize : callable or str, optional
+        ``f(model) -> number``, or one of the names in `measure`. Give exactly one of these two and
+        `prefer`. Numbers find good weights in fewer runs.
+    n_runs : int, optional
+        The most trainings, failed ones included. 30 by default with `minimize` or `maximize`. Those
+        already in a reopened study count, so the same call finishes an interrupted job.
+    n_duels : int, optional
+        In place of `n_runs`, the number of answers, which is counted in the same way. 30 by default
+        with `prefer`. With numbers it stands for one run more than itself.
+    named : bool, default=False
+        Give `train` a dict by name, with integers and choices as they are, in place of the array.
+    with_arm : bool, default=False
+        Give `train` the arm as a second argument, to name a checkpoint by its `id`.
+    n_jobs : int, optional
+        How many arms are trained at once, on joblib's active backend; -1 is one for each core. By
+        default one, or under ``joblib.parallel_config("dask")`` as many as the cluster has room
+        for. An arm is then chosen before the last results are in, so they depend on `n_jobs`.
+    measure : callable, optional
+        ``measure(model) -> dict`` of numbers, all of which are stored.
+    limits : dict, optional
+        ``{name: (low, high)}``, with None for no end: what the best arm's measures must keep to.
+    both_orders : bool, default=False
+        Ask `prefer` twice, with the sides swapped. A disagreement is a tie.
+    retries : int, default=0
+        How often a judge or a measure that raised is asked again, about the same models.
+    n_kept : int, optional
+        How many of the best arms keep their models in memory; any other is trained again if it is
+        needed. By default three, or all if `answers_per_run` is above 1.
     verbose : bool, default=False
         Show a progress bar.
     **tuner_options
-        `sampler`, `start`, `path` and `random_state`, as for `Tuner`.
+        `sampler`, `start`, `path`, `answers_per_run` and `random_state`, as for `Tuner`.
 
     Returns
     -------
     TuneResult
         With the best arm's `weights`, `params` and `model`, the `tuner`, and whether the loop was
         `interrupted`.
+
+    Examples
+    --------
+    >>> import objadapt as oa
+    >>> domain = oa.Box({"layers": oa.Integer(1, 8)})
+    >>> train = lambda params: abs(params["layers"] - 3)
+    >>> oa.tune(train, domain=domain, minimize=float, n_runs=8, named=True, random_state=0).params
+    {'layers': 3}
     """
-    for name, function in (("train", train), ("prefer", prefer)):
-        if not callable(function):
-            raise TypeError(f"{name} must be a function; got {function!r}")
-    n_duels = check_count("n_duels", n_duels, low=0)
-    loop = DuelLoop(Tuner(domain, **tuner_options), lambda arm, _: train(arm.weights), prefer)
+    check_function("train", train)
+    if isinstance(prefer, Domain) and domain is None:  # tune(train, domain, minimize=...)
+        prefer, domain = None, prefer
+    judge = Judge.checked(
+        prefer,
+        minimize,
+        maximize,
+        measure=measure,
+        limits=limits,
+        both_orders=both_orders,
+        retries=retries,
+    )
+    budget = _budget(judge, n_runs, n_duels)
+    n_kept = None if n_kept is None else check_count("n_kept", n_kept)
+    # Only results that are taken in a fixed order can be reproduced, though workers then wait.
+    workers = find_workers(n_jobs, in_order=tuner_options.get("random_state") is not None)
+    tuner = open_study(domain, judge, tuner_options | ({"limits": limits} if limits else {}))
+    if tuner.limits and measure is None:
+        raise ValueError(f"the study has limits on {list(tuner.limits)}; give measure= for them")
+    job = partial(_train_and_examine, train, judge, bool(named), bool(with_arm))
+    loop = new_loop(tuner, job, judge, n_kept)
     try:
-        loop.run(n_duels, verbose)
+        loop.run(**budget, verbose=verbose, workers=workers)
     except KeyboardInterrupt:
-        message = f"interrupted after {count_verdicts(loop.tuner)} answers; this is the best so far"
-        warnings.warn(message, stacklevel=2)
+        remark(f"interrupted after {loop.progress()}; this is the best so far")
         return TuneResult(loop, interrupted=True)
     return TuneResult(loop, interrupted=False)
+
+
+def open_study(domain: Any, judge: Judge, options: dict[str, Any]) -> Tuner:
+    """Begin or reopen the study that takes the judge's results."""
+    if judge.direction is None:
+        return Tuner(domain, **options)
+    for name, value in {"direction": judge.direction, "objective": judge.objective}.items():
+        if options.get(name) not in (None, value):
+            raise ValueError(f"{judge.direction} sets {name}={value!r}; leave {name} out")
+    return Tuner(domain, **options | {"direction": judge.direction, "objective": judge.objective})
+
+
+def new_loop(tuner: Tuner, train: Callable[[Arm], Run], judge: Judge, n_kept: int | None) -> Loop:
+    """Return the loop for this kind of judge."""
+    if n_kept is None and (judge.prefer is None or tuner.answers_per_run == 1):
+        n_kept = N_LEADERS  # with more answers a run, any earlier arm may be the next opponent
+    return (Loop if judge.prefer is None else DuelLoop)(tuner, train, judge, KeptRuns(n_kept))
+
+
+def _budget(judge: Judge, n_runs: Any, n_duels: Any) -> dict[str, int]:
+    if n_runs is not None and n_duels is not None:
+        raise ValueError("n_runs and n_duels both set the budget; give only one")
+    if n_duels is not None:
+        n_duels = check_count("n_duels", n_duels, low=0)
+        return {"n_runs": n_duels + 1} if judge.prefer is None else {"n_duels": n_duels}
+    if n_runs is not None:
+        return {"n_runs": check_count("n_runs", n_runs)}
+    return {"n_runs" if judge.prefer is None else "n_duels": _DEFAULT_BUDGET}
+
+
+def _train_and_examine(
+    train: Callable[..., Any], judge: Judge, named: bool, with_arm: bool, arm: Arm
+) -> Run:
+    given = arm.params if named else arm.weights
+    return judge.examine(train(given, arm) if with_arm else train(given))

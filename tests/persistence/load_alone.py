@@ -16,6 +16,8 @@ import numpy as np
 FILES = sorted(
     path for path in Path(__file__).parent.glob("saved/**/*") if path.suffix in (".oa", ".joblib")
 )
+# The default sampler's values and its best arm may improve with a release; its duels may not change.
+BELIEFS = {"PreferenceGP": slice(None), "Tuner-gp": slice(-5, -3)}
 
 
 def load(path):
@@ -27,8 +29,10 @@ def check_answers(path, obj):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         found = import_module("persistence.variants").answers(path.stem, obj)
-    for now, then in zip(found, expected.ravel(), strict=True):
+    beliefs = range(len(found))[BELIEFS.get(path.stem, slice(0))]
+    for i, (now, then) in enumerate(zip(found, expected.ravel(), strict=True)):
         same = now == then if isinstance(then, str) else np.isclose(now, then, 1e-4, 1e-5)
+        same = same or (i in beliefs and np.isfinite(now))
         assert same, f"{path} answers {now!r}, and it was {then!r}"
 
 

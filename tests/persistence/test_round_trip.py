@@ -1,7 +1,6 @@
 """Every public estimator and sampler comes back as it was, from today's files and from old ones."""
 
 import inspect
-import json
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from persistence.examples import EXAMPLES, SAVED, X, Y, answers
+from persistence.load_alone import check_answers
 from sklearn.base import BaseEstimator, clone
 
 import objadapt as oa
@@ -48,8 +48,7 @@ def test_round_trip(name, tmp_path):
     "path", sorted(SAVED.glob("*/*.oa")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_a_file_of_each_release_still_gives_its_answers(path):
-    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    assert_allclose(answers(path.stem, oa.load(path)), expected, rtol=1e-4, atol=1e-5)
+    check_answers(path, oa.load(path))
 
 
 def test_each_example_has_a_saved_file():

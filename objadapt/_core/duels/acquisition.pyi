@@ -1,31 +1,24 @@
-from typing import Self, TypeAlias, final
+from typing import final
 
-import numpy as np
-from numpy.typing import NDArray
+from objadapt._utils.validation import FloatArray
 
 from .geometry import Geometry
-
-_Floats: TypeAlias = NDArray[np.float64]
+from .preference import Prior
 
 @final
 class Gain:
     def __new__(
-        cls,
-        arms: _Floats,
-        scale: _Floats,
-        base: _Floats,
-        coef: _Floats,
-        linear: _Floats,
-        quadratic: _Floats,
-        noise: float,
-    ) -> Self: ...
-    def at(self, z: _Floats) -> tuple[float, _Floats]: ...
+        cls, prior: Prior, alpha: FloatArray, precision: FloatArray, best: int, blur: float
+    ) -> Gain: ...
+    def at(self, points: FloatArray) -> FloatArray: ...
+    def gradient(self, z: FloatArray) -> FloatArray: ...
     def climb(
         self,
-        starts: _Floats,
+        starts: FloatArray,
         n_steps: int,
         radius: float,
         geometry: Geometry,
-        origin: _Floats,
-        spread: float,
-    ) -> tuple[_Floats, _Floats]: ...
+        origin: FloatArray,
+        spread: FloatArray,
+        movable: FloatArray,
+    ) -> FloatArray: ...
