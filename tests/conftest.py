@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(scope="session")
+def distributed():
+    """The module, where it can start a cluster."""
+    if sys.platform == "win32" and "WINEPREFIX" in os.environ:
+        pytest.skip("Dask's scheduler never starts under Wine: it waits for a coarse clock to tick")
+    return pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="session")

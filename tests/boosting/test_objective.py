@@ -36,7 +36,7 @@ def test_value_and_residual_are_those_of_the_losses():
 def test_the_line_search_finds_the_minimum_from_any_guess(seed, loss, power):
     objective, F = problem(seed, np.eye(6)[loss])
     H = objective.residual(F) + np.random.default_rng(0).normal(size=F.shape)
-    (step,) = objective.best_steps(F, H, np.array([0, F.size]), 10.0**power, tolerance=1e-7)
+    (step,) = objective.best_steps(F, H, np.intp([0, F.size]), 10.0**power, tolerance=1e-7)
     best = minimize_scalar(lambda t: objective.value(F + t * H), bracket=(0, 1))
     assert objective.value(F + step * H) <= best.fun + 1e-7
 

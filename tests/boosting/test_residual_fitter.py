@@ -51,7 +51,8 @@ def test_sgd_equals_its_plain_twin(dense, penalty):
     steps = (R.T.copy(), rng.integers(20, size=90).astype(np.intp), rng.random(90), penalty)
     matrix = (csr.data, csr.indices.astype(np.intp), csr.indptr.astype(np.intp))
     coef = start.copy()
-    descend(coef, *((X.ravel(), None, np.arange(21) * 5) if dense else matrix), shift, *steps)
+    starts = np.arange(21, dtype=np.intp) * 5
+    descend(coef, *((X.ravel(), None, starts) if dense else matrix), shift, *steps)
     assert_allclose(coef, reference.descend(start, X - shift, *steps), rtol=1e-8)
     with pytest.raises(ValueError, match="out of range"):
         descend(coef, matrix[0], matrix[1] + 1, matrix[2], shift, *steps)

@@ -110,10 +110,10 @@ def test_neighbouring_and_extreme_values_are_told_apart():
 
 def test_bins_share_out_the_rows_around_a_common_value():
     values = np.sort(np.random.default_rng(0).normal(size=1000))
-    edges, (size,) = binning.find_edges(values, np.array([0, 1000]), 1000, 10)
+    edges, (size,) = binning.find_edges(values, np.intp([0, 1000]), 1000, 10)
     assert size == 11
     assert_array_equal(np.bincount(edges.searchsorted(values)), [100] * 10)
-    edges, _ = binning.find_edges(values, np.array([0, 1000]), 3000, 30)
+    edges, _ = binning.find_edges(values, np.intp([0, 1000]), 3000, 30)
     sizes = np.bincount(edges.searchsorted(values))
     assert sizes[edges.searchsorted(0)] == 0
     assert sizes.max() <= 36

@@ -119,8 +119,7 @@ def test_processes_give_the_same_table(command):
     assert command("--jobs", "2", "--json").out == command("--fresh", "--json").out
 
 
-def test_a_dask_cluster_gives_the_same_table(command):
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster_gives_the_same_table(command, distributed):
     with distributed.LocalCluster(
         n_workers=2,
         processes=False,

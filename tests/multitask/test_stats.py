@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask import delayed
-from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -116,11 +115,11 @@ def test_many_tasks_need_no_square_matrix(coupling):
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(distributed):
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
-        Client(cluster) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
     ):
         yield client
 

@@ -162,7 +162,7 @@ def moments(X, row, y, weight, start):
 )
 def test_task_moments_equal_their_twin(counts, d):
     rng = np.random.default_rng(0)
-    task = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+    task = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.intp), counts))
     X, y, weight = (
         rng.normal(size=(len(task), d)),
         rng.normal(size=len(task)),
