@@ -30,11 +30,11 @@ class Thresholds:
     by_label: FloatArray
     by_row: FloatArray
 
-    def apply(self, scores: FloatArray) -> NDArray[np.int64]:
+    def apply(self, scores: FloatArray) -> NDArray[np.int_]:
         """Return the 0/1 labels for a (rows, labels) array of scores."""
         if self.by_row.any():
             scores = scores - (_row_features(scores) @ self.by_row)[:, None]
-        return (scores > self.by_label).astype(np.int64)
+        return (scores > self.by_label).astype(int)
 
 
 def fit_thresholds(

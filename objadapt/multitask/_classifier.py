@@ -111,11 +111,13 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
         tasks: _ids.Ids | None
         if table is not None:
             positive = np.where(table[0] == MISSING, np.nan, table[0])
-            dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" else np.int64
+            dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" else int
             self._answers = np.array([table[1], 1], dtype)
             classes, tasks = np.arange(positive.shape[1]), column_ids(y, positive.shape[1])
         else:
             classes, positive = _read_classes(labels, has_ids)
+            given = (y if np.ma.isMaskedArray(y) else labels).dtype  # a mask makes objects
+            classes = classes.astype(given) if given.kind in "iuf" else classes
             self._answers, tasks = classes, None if has_ids else classes[1:]
             if not has_ids and (len(classes) > 2 or self.coupling is not None):
                 each = positive[:, None] == np.arange(len(classes))  # one against the rest
@@ -235,4 +237,4 @@ def _read_classes(labels: NDArray[Any], has_ids: bool) -> tuple[NDArray[Any], Fl
             f"y has {len(classes)} classes, but tasks with ids must be binary: the coupling "
             "relates either tasks or classes. Fit one model for each class, or leave the ids out"
         )
-    return classes.astype(labels.dtype) if labels.dtype.kind in "iuf" else classes, codes
+    return classes, codes

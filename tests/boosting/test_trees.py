@@ -117,7 +117,7 @@ def test_bins_share_out_the_rows_around_a_common_value():
     sizes = np.bincount(edges.searchsorted(values))
     assert sizes[edges.searchsorted(0)] == 0
     assert sizes.max() <= 36
-    assert binning.find_edges(values[::5].copy(), np.array([0, 200]), 20_000, 255)[1] == 33
+    assert binning.find_edges(values[::5].copy(), np.intp([0, 200]), 20_000, 255)[1] == 33
 
 
 def test_small_weights_still_fill_a_leaf():

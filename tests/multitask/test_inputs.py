@@ -226,7 +226,9 @@ def test_score_skips_a_constant_target_and_matches_columns_by_name():
     assert model.score(X, Y.assign(a=1.0).iloc[:, ::-1]) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("labels", [task, NAMES[task], y > 2, ref.make_case("complete").Y > 2])
+@pytest.mark.parametrize(
+    "labels", [task, task.astype(np.int16), NAMES[task], y > 2, ref.make_case("complete").Y > 2]
+)
 def test_masked_classes_are_never_read(labels):
     hidden = np.zeros(labels.shape, bool)
     hidden[:6] = True

@@ -170,7 +170,7 @@ def test_task_moments_equal_their_twin(counts, d):
     )
     start, order = grams.group_by_task(task, len(counts))
     assert_array_equal(order, np.argsort(task, kind="stable"))
-    found = grams.sort_by_task(task, len(counts), np.arange(len(task)), y, weight)
+    found = grams.sort_by_task(task, len(counts), np.arange(len(task), dtype=np.intp), y, weight)
     for part, expected in zip(found, (start, order, y[order], weight[order]), strict=True):
         assert_array_equal(part, expected)
     results = moments(X, *found[1:], start)
