@@ -10,9 +10,9 @@ from objadapt._utils import moved
 
 __version__ = "0.2.0.dev0"
 
-_SUBMODULES = ("datasets", "kernels", "losses", "metrics", "plot")
+_SUBMODULES = ("datasets", "integrations", "kernels", "losses", "metrics", "plot")
 _EXPORTS = {
-    "adaptation": ("Adaptable", "ObjectiveSearch", "Tuner", "tune"),
+    "adaptation": ("Adaptable", "ObjectiveSearch", "Tuner", "adapt", "tune"),
     "bandits": ("DL2M", "LinearThompson", "PreferenceGP", "RandomChallenger", "Sampler"),
     "boosting": ("AdaptBoost", "ResidualFitter"),
     "domains": ("Box", "Choice", "Integer", "PositiveSphere", "ShiftedBall", "Simplex", "Sphere"),

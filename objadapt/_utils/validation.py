@@ -69,6 +69,14 @@ def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
+def one_element(value: Any) -> Any:
+    """Return what a tensor or an array of one element holds, and anything else as it is."""
+    shape = getattr(value, "shape", None)
+    if isinstance(shape, tuple) and all(type(n) is int and n == 1 for n in shape):
+        return value.item() if hasattr(value, "item") else value
+    return value
+
+
 def as_generator(random_state: Seed) -> np.random.Generator:
     """Return the Generator for an int, a Generator (itself), a RandomState or None."""
     if isinstance(random_state, np.random.RandomState):

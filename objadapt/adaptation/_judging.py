@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from objadapt._utils.validation import check_count
+from objadapt._utils.validation import check_count, one_element
 from objadapt.adaptation.study import OUTCOMES, Duel, Tuner, as_number
 
 _MIRRORED = {"a": "b", "b": "a", "tie": "tie", "skip": "skip"}
@@ -138,14 +138,6 @@ def check_finite_measures(measures: Mapping[str, float], names: Iterable[str]) -
     for name in names:
         if not math.isfinite(measures.get(name, 0)):  # the tuner refuses a missing one
             raise DivergedError(f"its {name} is {measures[name]}, which is not finite")
-
-
-def one_element(value: Any) -> Any:
-    """Return what a tensor or an array of one element holds, and anything else as it is."""
-    shape = getattr(value, "shape", None)
-    if isinstance(shape, tuple) and all(type(n) is int and n == 1 for n in shape):
-        return value.item() if hasattr(value, "item") else value
-    return value
 
 
 def as_answer(value: Any) -> str:

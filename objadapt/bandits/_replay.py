@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from objadapt._utils.validation import FloatArray
 from objadapt.bandits._base import Sampler
+from objadapt.bandits._gp import GPAdvisor
 from objadapt.bandits._untried import first_untried
 from objadapt.bandits.evidence import Advisor, Evidence
 from objadapt.domains.coordinates import discrete_weights, inside
@@ -29,6 +30,11 @@ class ReplayAdvisor(Advisor):
         # The duels told, and their sampler. A caller takes it out, so threads never share one,
         # and one that is interrupted half-way is never seen again.
         self._idle: list[tuple[list[Verdict], Sampler]] = []
+        self.model = GPAdvisor(sampler.domain, sampler.start)  # for what the sampler cannot say
+
+    def shortfalls(self, evidence: Evidence, arms: Sequence[int]) -> FloatArray:
+        """Ask the Gaussian process, since the sampler knows nothing of limits."""
+        return self.model.shortfalls(evidence, arms)
 
     def values(self, evidence: Evidence, arms: Sequence[int]) -> FloatArray:
         """Return the sampler's values or, in a study of numbers alone, each arm's mean."""
@@ -102,7 +108,7 @@ class RandomAdvisor(ReplayAdvisor):
 
     def leaders(self, evidence: Evidence, count: int) -> list[int]:
         """Return up to `count` of the contenders, the latest winners first."""
-        if count == 1 and not evidence.numbers:
+        if count == 1 and not (evidence.numbers or evidence.limits):
             for a, b, outcome in reversed(evidence.answers):
                 if outcome and (winner := a if outcome > 0 else b) not in evidence.failed:
                     return [winner]

@@ -1,14 +1,13 @@
 """How a study gets advice from any sampler."""
 
 import copy
-
-import numpy as np
+from typing import cast
 
 from objadapt.bandits._base import Sampler
 from objadapt.bandits._gp import GPAdvisor, PreferenceGP
 from objadapt.bandits._random import RandomChallenger
 from objadapt.bandits._replay import RandomAdvisor, ReplayAdvisor
-from objadapt.bandits.evidence import Advisor, Evidence, Outlook
+from objadapt.bandits.evidence import Advisor
 from objadapt.domains import Domain
 from objadapt.domains.widening import carried
 
@@ -21,11 +20,9 @@ def advisor_for(sampler: Sampler) -> Advisor:
     return (RandomAdvisor if type(sampler) is RandomChallenger else ReplayAdvisor)(sampler.fresh())
 
 
-def outlook(advisor: Advisor, evidence: Evidence, best: int, rng: np.random.Generator) -> Outlook:
+def model_of(advisor: Advisor) -> GPAdvisor:
     """Return the Gaussian process's view of a study, whichever sampler has chosen its arms."""
-    if not isinstance(advisor, GPAdvisor):
-        advisor = GPAdvisor(advisor.domain, evidence.arms[0])
-    return advisor.outlook(evidence, best, rng)
+    return advisor.model if isinstance(advisor, ReplayAdvisor) else cast("GPAdvisor", advisor)
 
 
 def widened(sampler: Sampler, domain: Domain) -> Sampler:

@@ -6,8 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.domains import Domain
+
+
+class Limit(NamedTuple):
+    """The ends, which may be infinite, that a measure must keep to, and what it has been."""
+
+    name: str
+    low: float
+    high: float
+    seen: Sequence[tuple[int, float]]  # an arm and its measure, once for each run
 
 
 class Evidence(NamedTuple):
@@ -23,11 +32,20 @@ class Evidence(NamedTuple):
     numbers: Sequence[tuple[int, float]] = ()  # an arm and a finite result: higher is better
     pending: Sequence[int] = ()  # arms whose results are awaited
     failed: Sequence[int] = ()
+    limits: Sequence[Limit] = ()
+    # For each answer: who gave it, and +1 if a was on the left, −1 if b was, 0 without sides.
+    # Empty if all answers count alike.
+    raters: Sequence[tuple[str | None, int]] = ()
 
     def contenders(self) -> list[int]:
         """Return the arms that have an answer or a number and have not failed, in order."""
         judged = {arm for a, b, _ in self.answers for arm in (a, b)}
         return sorted(judged.union(arm for arm, _ in self.numbers).difference(self.failed))
+
+
+def lists_winners(lefts_won: FloatArray) -> bool:
+    """Tell whether the same side won every duel, so that the sides are not those that were shown."""
+    return not ((lefts_won > 0).any() and (lefts_won < 0).any())
 
 
 class Outlook(NamedTuple):
@@ -39,6 +57,18 @@ class Outlook(NamedTuple):
     at_edge: dict[str, str]  # "low" or "high", where the optimum probably lies at or past that end
     headroom: float  # the optimum's expected lead over the best arm, over the sd of the domain
     probability_of_effect: float  # that the weights matter at all, beside luck
+    limits: dict[str, float]  # the probability that the best arm's expected measure keeps each
+    binding: str | None  # the limit without which the optimum would gain most, if any
+    keeps_limits: bool  # whether the best arm has kept them all, or is likely to
+
+
+class Ranking(NamedTuple):
+    """The contenders, the best first, and what is believed about each."""
+
+    arms: IndexArray
+    value: FloatArray
+    sd: FloatArray
+    probability_best: FloatArray
 
 
 class Advisor(ABC):
@@ -55,10 +85,15 @@ class Advisor(ABC):
         """Return a value for each of these arms: the larger, the better it is believed to be."""
 
     def leaders(self, evidence: Evidence, count: int) -> list[int]:
-        """Return up to `count` of the contenders, the best first."""
+        """Return up to `count` of the contenders, the best that keeps the limits first."""
         if not (arms := evidence.contenders()):
             return []
-        return [arms[i] for i in np.argsort(-self.values(evidence, arms), kind="stable")[:count]]
+        shortfalls = self.shortfalls(evidence, arms) if evidence.limits else np.zeros(len(arms))
+        return [arms[i] for i in np.lexsort([-self.values(evidence, arms), shortfalls])[:count]]
+
+    @abstractmethod
+    def shortfalls(self, evidence: Evidence, arms: Sequence[int]) -> FloatArray:
+        """Return 0 for each arm that is trusted to keep the limits, and more the less it is."""
 
     @abstractmethod
     def propose(

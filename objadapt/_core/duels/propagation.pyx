@@ -25,11 +25,12 @@ cdef class Sites:
     """Observations, their sites, and the posterior that they give. For one thread at a time.
 
     `seen` is an answer's outcome, or a number. `tau` and `nu` are where the sites start, and a
-    number's site never changes. A share `lapse` of the answers is taken to be flipped.
+    number's site never changes. The first run wins with probability Φ(reliability·gap/noise + lean),
+    but a share `lapse` of the answers is taken to be flipped.
     """
 
     cdef const Py_ssize_t[:, ::1] pairs
-    cdef const double[::1] seen
+    cdef const double[::1] seen, reliability, lean
     cdef double[::1] tau, nu, mean, column
     cdef double[:, ::1] covariance
     cdef Py_ssize_t n
@@ -45,6 +46,22 @@ cdef class Sites:
             if not (0 <= self.pairs[i, 0] < n and -1 <= self.pairs[i, 1] < n):
                 raise ValueError(f"observation {i} is about an unknown run")
         self.mean, self.covariance = None, None
+        self.reliability, self.lean = np.ones(m), np.zeros(m)
+
+    def weigh(self, const double[::1] reliability not None, const double[::1] lean not None):
+        """Set each answer's reliability and lean, which are 1 and 0 at first."""
+        if not reliability.shape[0] == lean.shape[0] == self.pairs.shape[0]:
+            raise ValueError("the arrays of the observations do not match in shape")
+        self.reliability, self.lean = reliability, lean
+
+    def cavities(self):
+        """Return the mean and the variance of each answer's gap, as the others have it."""
+        cdef Py_ssize_t i, m = self.pairs.shape[0]
+        cdef double[::1] mean = np.empty(m), variance = np.empty(m)
+        self.check_begun()
+        for i in range(m):
+            self.cavity(i, &mean[i], &variance[i])
+        return mean.base, variance.base
 
     @property
     def terms(self):
@@ -103,36 +120,40 @@ cdef class Sites:
     def refine(self, double noise):
         """Match each answer's site to its likelihood once, for a judge with that noise's sd."""
         cdef Py_ssize_t i
-        cdef double mean, variance, tau, nu
+        cdef double mean, variance, scale, tau, nu
         self.check_begun()
         with nogil:
             for i in range(self.pairs.shape[0]):
                 if self.cavity(i, &mean, &variance):
-                    matched_site(mean, variance, self.seen[i], noise, self.lapse, &tau, &nu)
+                    scale = self.reliability[i] / noise
+                    matched_site(
+                        mean, variance, self.seen[i], scale, self.lean[i], self.lapse, &tau, &nu
+                    )
                     self.multiply(i, tau - self.tau[i], nu - self.nu[i])
                     self.tau[i], self.nu[i] = tau, nu
 
     def log_evidence(self, double noise):
         """Return EP's log probability of the observations, up to a term in the numbers alone."""
         cdef Py_ssize_t i
-        cdef double mean, variance, chance, total = self.mass
+        cdef double mean, variance, scale, chance, total = self.mass
         self.check_begun()
         for i in range(self.pairs.shape[0]):
             if self.cavity(i, &mean, &variance):
+                scale = self.reliability[i] / noise
                 chance = outcome_chance(
-                    mean / noise, variance / (noise * noise), self.seen[i], self.lapse
+                    scale * mean + self.lean[i], scale * scale * variance, self.seen[i], self.lapse
                 )
                 total += log(chance) - log_mass(mean, variance, self.tau[i], self.nu[i])
         return total
 
-    def dual(self):
+    def dual(self, double noise):
         """Return α, R, and the log evidence's derivative by the variance of the judge's noise.
 
         A value with prior covariances c to the runs gains cᵀα in mean, and loses cᵀRc in variance.
         With Λ the sites' precision and Σ the posterior's covariance, R = Λ − ΛΣΛ.
         """
         cdef Py_ssize_t i, j, a, b, n = self.n
-        cdef double mean, variance, pull, tau, by_noise = 0
+        cdef double mean, variance, pull, tau, trust, blur, by_noise = 0
         self.check_begun()
         alpha, precision = np.zeros(n), np.zeros((n, n))
         cdef double[::1] pulls = alpha
@@ -145,8 +166,11 @@ cdef class Sites:
                 pulls[a] += pull
                 if b >= 0:
                     pulls[b] -= pull
-                    pull = (pull * pull - tau * (1 - tau * variance)) / 2
-                    by_noise += pull * (1 if self.seen[i] else tie_variance())
+                    trust = self.reliability[i]
+                    if fabs(trust) > 1e-3:  # in the gap's units, noise and lean are over this
+                        blur = (pull * pull - tau * (1 - tau * variance)) / (trust * trust)
+                        blur *= 1 if self.seen[i] else tie_variance()
+                        by_noise += (blur + pull * self.lean[i] / (trust * noise)) / 2
             self.add_precision_times(-1, self.covariance, rest)
             for i in range(n):  # from −ΛΣ to I − ΣΛ
                 rest[i, i] += 1
@@ -170,12 +194,19 @@ cdef class Sites:
 
 
 cdef inline void matched_site(
-    double mean, double variance, double outcome, double noise, double lapse, double* tau, double* nu
+    double mean,
+    double variance,
+    double outcome,
+    double scale,
+    double lean,
+    double lapse,
+    double* tau,
+    double* nu,
 ) noexcept nogil:
     """Find the site that gives a normal gap the moments that an answer gives it."""
-    cdef double slope, curvature, square = noise * noise
-    match_moments(mean / noise, variance / square, outcome, lapse, &slope, &curvature)
-    slope, curvature = slope / noise, curvature / square
+    cdef double slope, curvature
+    match_moments(scale * mean + lean, scale * scale * variance, outcome, lapse, &slope, &curvature)
+    slope, curvature = scale * slope, scale * scale * curvature
     cdef double rest = 1 - curvature * variance
     tau[0], nu[0] = curvature / rest, (slope + curvature * mean) / rest
 
@@ -184,14 +215,43 @@ def answer_sites(
     const double[::1] mean not None,
     const double[::1] variance not None,
     const double[::1] outcomes not None,
-    double noise,
+    const double[::1] scale not None,
+    const double[::1] lean not None,
     double lapse,
 ):
-    """Return τ and ν for answers about gaps with these moments, each on its own."""
+    """Return τ and ν for answers about gaps with these moments, each on its own.
+
+    `scale` is an answer's reliability over the judge's noise.
+    """
     cdef Py_ssize_t i, m = mean.shape[0]
-    if not variance.shape[0] == outcomes.shape[0] == m:
+    if not variance.shape[0] == outcomes.shape[0] == scale.shape[0] == lean.shape[0] == m:
         raise ValueError("the arrays of the observations do not match in shape")
     cdef double[::1] tau = np.empty(m), nu = np.empty(m)
     for i in range(m):
-        matched_site(mean[i], variance[i], outcomes[i], noise, lapse, &tau[i], &nu[i])
+        matched_site(mean[i], variance[i], outcomes[i], scale[i], lean[i], lapse, &tau[i], &nu[i])
     return tau.base, nu.base
+
+
+def log_chances(
+    const double[::1] mean not None,
+    const double[::1] variance not None,
+    const double[::1] outcomes not None,
+    const double[::1] sides not None,
+    const double[::1] scales not None,
+    const double[::1] leans not None,
+    double lapse,
+):
+    """Return the log probability of one rater's answers, for each scale (rows) and lean."""
+    cdef Py_ssize_t i, j, k, m = mean.shape[0]
+    if not variance.shape[0] == outcomes.shape[0] == sides.shape[0] == m:
+        raise ValueError("the arrays of the observations do not match in shape")
+    cdef double[:, ::1] total = np.zeros((scales.shape[0], leans.shape[0]))
+    cdef double seen, unsure
+    with nogil:
+        for i in range(m):
+            for j in range(scales.shape[0]):
+                unsure = scales[j] * scales[j] * variance[i]
+                for k in range(leans.shape[0]):
+                    seen = scales[j] * mean[i] + leans[k] * sides[i]
+                    total[j, k] += log(outcome_chance(seen, unsure, outcomes[i], lapse) + 1e-300)
+    return total.base

@@ -1,7 +1,6 @@
 """A study: the tuner, its log of events, the file that holds it, and which duel comes next."""
 
 from objadapt.adaptation.study._goal import as_number as as_number
-from objadapt.adaptation.study._queries import agreement as agreement
 from objadapt.adaptation.study._queries import count_verdicts as count_verdicts
 from objadapt.adaptation.study._queries import export as export
 from objadapt.adaptation.study._queries import needs_new_arm as needs_new_arm

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from objadapt.adaptation.study import _standings, _tables
+from objadapt.adaptation.study import _tables
 from objadapt.adaptation.study._policy import opening
 from objadapt.adaptation.study._records import Arm
 from objadapt.adaptation.study._tuner import Tuner, leaders
@@ -54,14 +54,6 @@ def standings(tuner: Tuner) -> dict[Arm, dict[str, str | int | None]]:
         arm: {"status": status.get(arm.id), **{kind: tally[arm.id, kind] for kind in kinds}}
         for arm in arms
     }
-
-
-def agreement(tuner: Tuner) -> dict[str | None, tuple[float | None, int]]:
-    """Return the share of each rater's decided answers that the others bear out, and their count.
-
-    The share is None if nobody else has answered.
-    """
-    return _standings.agreement(tuner._journal)
 
 
 def export(tuner: Tuner, *, runs: bool) -> _tables.Sheet:

@@ -14,7 +14,7 @@ from objadapt.adaptation.study._log import Ledger
 from objadapt.adaptation.study._policy import Pairing, opening
 from objadapt.adaptation.study._records import OTHER_SIDE, Answer, Event, Showing
 from objadapt.adaptation.study._tuner import Tuner
-from objadapt.bandits.advice import most_useful_duel
+from objadapt.bandits.advice import model_of
 
 _TERMINAL = "terminal:"  # begins the session of a rater who brings none
 _MAX_TEXT = 200  # characters in a session
@@ -216,7 +216,7 @@ class Rating:
                 return _Offer(due.a, due.b, None, due.first)
         if self._more and len(arms) > 1:
             for avoid in (busy | met, busy | seen):  # a second opinion only when all have met
-                if pair := most_useful_duel(position.advisor, position.evidence, arms, avoid):
+                if pair := model_of(position.advisor).most_useful_duel(position.evidence, arms, avoid):
                     return _Offer(max(pair), min(pair), None)
         return None
 

@@ -12,8 +12,7 @@ from objadapt.adaptation.study._journal import Journal
 from objadapt.adaptation.study._policy import Position
 from objadapt.adaptation.study._records import Arm
 from objadapt.adaptation.study._tables import mean_measures, measure_columns
-from objadapt.bandits import PreferenceGP, advice
-from objadapt.bandits.evidence import Evidence
+from objadapt.bandits import advice
 
 _RANKING_KEYS = ("arm", "name", "value", "sd", "probability_best", "params", "measures")
 
@@ -22,7 +21,7 @@ def ranking(position: Position) -> list[dict[str, Any]]:
     """Return the rows of `Tuner.ranking`."""
     if not position.evidence.contenders():
         return []
-    found = advice.ranking(position.advisor, position.evidence)
+    found = advice.model_of(position.advisor).ranking(position.evidence)
     means = mean_measures(position.reports)
     headings = measure_columns(position.reports, [*_RANKING_KEYS, *position.setup.domain.names])
     rows = []
@@ -36,36 +35,16 @@ def ranking(position: Position) -> list[dict[str, Any]]:
 
 def raters(journal: Journal) -> list[dict[str, Any]]:
     """Return the rows of `Tuner.raters`, in the order of the raters' first answers."""
-    position, evidence = _with_raters(journal)
+    with journal.reading() as ledger:
+        position = journal.position_of(ledger)
+        # Even if the study counts them as equal.
+        evidence = position.evidence._replace(raters=list(ledger.raters))
     counts = Counter(rater for rater, _ in evidence.raters)
-    traits = advice.rater_traits(position.advisor, evidence) if counts else {}
+    traits = advice.model_of(position.advisor).rater_traits(evidence) if counts else {}
     return [
         {"rater": who, "answers": n, "reliability": traits[who][0], "lean": traits[who][1]}
         for who, n in counts.items()
     ]
-
-
-def agreement(journal: Journal) -> dict[str | None, tuple[float | None, int]]:
-    """Check each rater's decided answers against a model of everyone else's."""
-    position, evidence = _with_raters(journal)
-    # An advisor of its own, so that the study's keeps the fit that the next suggestion needs.
-    model = advice.advisor_for(PreferenceGP(position.setup.domain, start=position.setup.start))
-    said = list(zip(evidence.answers, evidence.raters, strict=True))
-    found: dict[str | None, tuple[float | None, int]] = {}
-    for rater in dict.fromkeys(rater for rater, _ in evidence.raters):
-        own = [verdict for verdict, (who, _) in said if who == rater and verdict[2]]
-        rest = [each for each in said if each[1][0] != rater]
-        found[rater] = None, len(own)
-        if own and rest:
-            answers, others = zip(*rest, strict=True)
-            theirs = Evidence(evidence.arms, answers, raters=others)
-            values = model.values(theirs, range(len(evidence.arms)))
-            ranked = advice.ranking(model, theirs)  # with the luck of the runs that they have seen
-            if len(ranked.arms) == len(evidence.arms) or {*np.array(own)[:, :2].flat} <= {*ranked.arms}:
-                values[ranked.arms] = ranked.value
-            a, b, outcome = np.array(own).T
-            found[rater] = float(np.mean(1 + np.sign(values[a] - values[b]) * outcome) / 2), len(own)
-    return found
 
 
 def front(position: Position, directions: Any) -> list[Arm]:
@@ -97,10 +76,3 @@ def check_measures(names: Collection[Any], known: Collection[str]) -> None:
         if name not in known:
             has = f"this study has {list(known)}" if known else "none has been reported yet"
             raise ValueError(f"the measure {name!r} is unknown; {has}")
-
-
-def _with_raters(journal: Journal) -> tuple[Position, Evidence]:
-    """Return the evidence with its raters, even if the study counts them as equal."""
-    with journal.reading() as ledger:
-        position = journal.position_of(ledger)
-        return position, position.evidence._replace(raters=list(ledger.raters))

@@ -12,7 +12,7 @@ from objadapt.adaptation.study._policy import Position
 from objadapt.adaptation.study._records import Arm, label
 from objadapt.adaptation.study._tables import mean_measures
 from objadapt.adaptation.study._text import aligned, cell
-from objadapt.bandits.advice import outlook
+from objadapt.bandits.advice import model_of
 from objadapt.bandits.evidence import Outlook
 from objadapt.domains import Box, Domain
 
@@ -120,7 +120,7 @@ def summarise(position: Position) -> Summary:
     if not (leaders := position.leaders(1)):
         raise ValueError("every arm has failed, so there is nothing to sum up; try another arm")
     best, setup, evidence = leaders[0], position.setup, position.evidence
-    found = outlook(position.advisor, evidence, best.id, np.random.default_rng(setup.seed))
+    found = model_of(position.advisor).outlook(evidence, best.id, np.random.default_rng(setup.seed))
     repeats = len(evidence.numbers) - len({arm for arm, _ in evidence.numbers})
     n_runs, ends = len(evidence.contenders()) + repeats, setup.goal.limits or {}
     return Summary(

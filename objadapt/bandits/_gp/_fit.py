@@ -11,14 +11,16 @@ from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.bandits._gp._hyperprior import Hyperprior
 from objadapt.bandits._gp._observations import Observations
 from objadapt.bandits._gp._posterior import Posterior
+from objadapt.bandits._gp._raters import LAPSE, Traits, estimate_traits
 from objadapt.bandits._gp._space import Places
 
-LAPSE = 0.025  # the share of answers taken to be slips, so that one cannot wreck the fit
 _N_STEPS = 6  # on the sizes; their prior keeps the optimum near
 _EXACT = 1e5  # the precision of a number: its noise is the run's luck, so this is for rounding
 _LEVEL = 4.0  # warped numbers have mean 0, and the first guess may lie well above or below that
 _MAX_RUNS, _MAX_OBSERVATIONS = 128, 512  # in the exact model, whose cost is runs² × observations
 _BLOCK = 512  # further observations that are taken in at once
+_MAX_COMPLETED = 2000  # runs; a sweep over so many takes a second
+_N_SWEEPS, _DAMPING = 14, 0.7
 
 
 def fit(data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior) -> Posterior:
@@ -26,6 +28,43 @@ def fit(data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprio
     core, kept, rest = _split(data)
     posterior = _fit_exactly(core, runs.take(kept), cap, hyperprior)[0]
     return _take_in(posterior, data, runs, kept, rest) if len(rest) else posterior
+
+
+def completed(posterior: Posterior, data: Observations, runs: Places) -> Posterior:
+    """Return the exact model with the same sizes, in which every run has its own luck.
+
+    All sites are matched at once, so a sweep costs runs³ however many answers there are.
+    """
+    n, (a, b) = len(data.arms), data.pairs.T
+    if len(data.seen) <= _MAX_OBSERVATIONS and n <= _MAX_RUNS or n > _MAX_COMPLETED:
+        return posterior
+    posterior = replace(posterior, runs=runs, arms=data.arms)
+    prior_mean, prior_covariance = posterior.prior_moments(runs, posterior.luck)
+    traits, noise, is_number = posterior.traits, posterior.noise**0.5, data.is_number
+    tau, nu = _EXACT * is_number, _EXACT * is_number * data.seen
+    for sweep in range(_N_SWEEPS + 1):
+        # A last row and column of zeros is what the −1 in a number's pair picks.
+        sites, pulls = np.zeros((n + 1, n + 1)), np.zeros(n + 1)
+        for rows, columns, sign in ((a, a, 1), (b, b, 1), (a, b, -1), (b, a, -1)):
+            np.add.at(sites, (rows, columns), sign * tau)
+        np.add.at(pulls, a, nu)
+        np.add.at(pulls, b, -nu)
+        sites, pulls = sites[:n, :n], pulls[:n] - sites[:n, :n] @ prior_mean
+        spread = np.linalg.solve(np.eye(n) + prior_covariance @ sites, prior_covariance)
+        if sweep == _N_SWEEPS:
+            break
+        mean, spread = np.append(prior_mean + spread @ pulls, 0), np.pad(spread, (0, 1))
+        unsure = np.maximum(spread[a, a] + spread[b, b] - 2 * spread[a, b], 0)
+        rest = np.maximum(1 - tau * unsure, 1e-9)
+        gap, unsure = (mean[a] - mean[b] - unsure * nu) / rest, unsure / rest
+        if sweep and sweep % 3 == 0:
+            traits = estimate_traits(data, gap, unsure, noise)
+        reliability, lean = traits.of(data)
+        matched = answer_sites(gap, unsure, data.seen, reliability / noise, lean, LAPSE)
+        step = _DAMPING * ~is_number
+        tau, nu = tau + step * (matched[0] - tau), nu + step * (matched[1] - nu)
+    alpha, precision = pulls - sites @ (spread @ pulls), sites - sites @ spread @ sites
+    return replace(posterior, alpha=alpha, precision=precision, traits=traits)
 
 
 def evidence_of_effect(
@@ -48,11 +87,7 @@ def _split(data: Observations) -> tuple[Observations, IndexArray, IndexArray]:
     if len(data.arms) <= _MAX_RUNS and len(data.seen) <= _MAX_OBSERVATIONS:
         return data, np.arange(len(data.arms)), everything[:0]
     chosen = data.most_telling(_MAX_RUNS, _MAX_OBSERVATIONS)
-    pairs = data.pairs[chosen]
-    kept = np.unique(pairs[pairs >= 0])
-    pairs = np.where(pairs < 0, -1, kept.searchsorted(pairs))
-    core = Observations(data.arms[kept], pairs, data.seen[chosen])
-    return core, kept, np.delete(everything, chosen)
+    return *data.take(chosen), np.delete(everything, chosen)
 
 
 def _new_sites(data: Observations) -> Sites:
@@ -65,7 +100,8 @@ def _fit_exactly(
 ) -> tuple[Posterior, float]:
     """Interleave sweeps of EP with steps towards the most probable sizes. Also return their score."""
     level, surprise = _LEVEL * data.is_number.any(), runs.shared_surprise(runs)
-    sites = _new_sites(data)
+    sites, traits = _new_sites(data), Traits.typical()
+    has_raters = data.raters.max(initial=-1) >= 0
     place = step = np.zeros(len(hyperprior.directions))
     limit = place + 0.5
     for turn in range(_N_STEPS + 1):
@@ -75,7 +111,11 @@ def _fit_exactly(
         sites.condition(mean, covariance + surprise)
         for _ in range(2 if turn in (0, _N_STEPS) else 1):
             sites.refine(noise)
-        alpha, precision, by_noise = sites.dual()
+        if has_raters and turn:  # the first fit is too rough to blame anyone
+            traits = estimate_traits(data, *sites.cavities(), noise)
+            sites.weigh(*traits.of(data))
+            sites.refine(noise)
+        alpha, precision, by_noise = sites.dual(noise)
         if turn == _N_STEPS:
             break
         gradient = np.append(prior.evidence_gradient(alpha, precision), by_noise)
@@ -85,7 +125,7 @@ def _fit_exactly(
         limit = np.where(wanted * step < 0, np.minimum(limit, np.abs(step)) / 2, 1.15 * limit)
         step = np.minimum(np.maximum(wanted, -limit), limit)
         place = place + step
-    posterior = Posterior(runs, data.arms, cap, sizes, level, alpha, precision)
+    posterior = Posterior(runs, data.arms, cap, sizes, level, alpha, precision, traits)
     return posterior, sites.log_evidence(noise) - place @ place / 2
 
 
@@ -109,12 +149,14 @@ def _take_in(
     mean, remainder = np.append(mean, 0), np.append(remainder, 0)
 
     shift, spread = root.T @ posterior.alpha, np.eye(n) - root.T @ posterior.precision @ root
+    reliability, lean = posterior.traits.of(data)
+    scale = reliability / posterior.noise**0.5
     n_blocks = -(-len(rest) // _BLOCK)
     for block in (rest[i::n_blocks] for i in range(n_blocks)):
         (a, b), seen = data.pairs[block].T, data.seen[block]
         x, blur = features[a] - features[b], remainder[a] + remainder[b]
         gap, unsure = mean[a] - mean[b] + x @ shift, np.maximum((x @ spread * x).sum(axis=1), 0)
-        tau, nu = answer_sites(gap, unsure + blur, seen, posterior.noise**0.5, LAPSE)
+        tau, nu = answer_sites(gap, unsure + blur, seen, scale[block], lean[block], LAPSE)
         tau, nu = np.where(b < 0, _EXACT, tau), np.where(b < 0, _EXACT * seen, nu)
         tau, pull = tau / (1 + tau * blur), (nu - tau * gap) / (1 + tau * blur)
         spread = np.linalg.solve(np.eye(n) + spread @ (x.T * tau @ x), spread)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.bandits.evidence import Evidence
+from objadapt.bandits.evidence import Evidence, lists_winners
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, spread evenly however many are taken
 
@@ -18,11 +18,21 @@ class Observations(NamedTuple):
     arms: IndexArray  # the arm of each run; an arm's first run comes before its others
     pairs: IndexArray
     seen: FloatArray  # the outcome, or the warped number
+    raters: IndexArray  # numbered by their first answers; −1 for a number, or if all count alike
+    sides: FloatArray  # as in `Evidence.raters`
 
     @property
     def is_number(self) -> NDArray[np.bool_]:
         """Which observations are numbers."""
         return self.pairs[:, 1] < 0
+
+    def take(self, chosen: IndexArray) -> tuple["Observations", IndexArray]:
+        """Return some of the observations, and the numbers here of the runs that they are about."""
+        pairs = self.pairs[chosen]
+        kept = np.unique(pairs[pairs >= 0])
+        pairs = np.where(pairs < 0, -1, kept.searchsorted(pairs))
+        rest = self.seen[chosen], self.raters[chosen], self.sides[chosen]
+        return Observations(self.arms[kept], pairs, *rest), kept
 
     def most_telling(self, n_runs: int, n_observations: int) -> IndexArray:
         """Choose observations within these limits: the latest, the best, and some from all along."""
@@ -38,7 +48,7 @@ class Observations(NamedTuple):
         return np.sort(order[within][:n_observations])
 
 
-def observations(evidence: Evidence) -> Observations:
+def observations(evidence: Evidence, *, warp: bool = True) -> Observations:
     """Number the runs: the start's and the first of each arm observed, then the repeats."""
     answers = np.array(evidence.answers, dtype=np.intp).reshape(-1, 3)
     numbers = np.array(evidence.numbers, dtype=np.float64).reshape(-1, 2)
@@ -53,8 +63,15 @@ def observations(evidence: Evidence) -> Observations:
         runs = np.where(repeated, len(arms) + repeated.cumsum() - 1, run_of[reported])
         arms = np.concatenate([arms, reported[repeated]])
         pairs = np.concatenate([pairs, np.column_stack([runs, np.full(len(runs), -1)])])
-        seen = np.concatenate([seen, warped(numbers[:, 1])])
-    return Observations(arms, np.ascontiguousarray(pairs), seen)
+        seen = np.concatenate([seen, warped(numbers[:, 1]) if warp else numbers[:, 1]])
+    raters, sides = np.full(len(seen), -1, dtype=np.intp), np.zeros(len(seen))
+    if n := len(evidence.raters):
+        index: dict[str | None, int] = {}
+        raters[:n] = [index.setdefault(who, len(index)) for who, _ in evidence.raters]
+        sides[:n] = [side for _, side in evidence.raters]
+        if lists_winners(seen[:n] * sides[:n]):
+            sides[:] = 0
+    return Observations(arms, np.ascontiguousarray(pairs), seen, raters, sides)
 
 
 def warped(values: FloatArray) -> FloatArray:

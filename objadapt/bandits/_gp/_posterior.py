@@ -7,6 +7,7 @@ import numpy as np
 
 from objadapt._core.duels.preference import Prior
 from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt.bandits._gp._raters import Traits
 from objadapt.bandits._gp._space import Places
 
 
@@ -25,6 +26,7 @@ class Posterior:
     level: float  # the variance of a constant in every value, which only numbers show
     alpha: FloatArray
     precision: FloatArray
+    traits: Traits
 
     @property
     def luck(self) -> float:
@@ -64,7 +66,7 @@ class Posterior:
 
         Given the arms that lie there, return those of the arms' first runs, luck included.
         """
-        mean, covariance = self._prior_moments(places, 0.0 if arms is None else self.luck)
+        mean, covariance = self.prior_moments(places, 0.0 if arms is None else self.luck)
         c = self.across(places)[2]
         if arms is not None:
             known = arms[:, None] == self.arms
@@ -92,13 +94,14 @@ class Posterior:
         n = len(self.arms)
         gaps = np.eye(n, count, count - n)
         gaps[n - count - 1] = -1
-        c = self._prior_moments(self.runs, 0.0)[1] @ gaps
+        c = self.prior_moments(self.runs, 0.0)[1] @ gaps
         pulls = gaps - self.precision @ c
         gain = np.linalg.solve(c.T @ pulls + blur * np.eye(count), pulls.T)
         return replace(
             self, alpha=self.alpha + shifts @ gain, precision=self.precision + pulls @ gain
         )
 
-    def _prior_moments(self, places: Places, luck: float) -> tuple[FloatArray, FloatArray]:
+    def prior_moments(self, places: Places, luck: float) -> tuple[FloatArray, FloatArray]:
+        """Return the prior mean and covariance at the places, with `luck` added to each variance."""
         mean, covariance = Prior(places.points, self.cap, self.sizes[:-2], self.level).moments(luck)
         return mean, covariance + places.shared_surprise(places)

@@ -1,5 +1,7 @@
 """Where to run next: the weights with the highest expected gain over the best arm."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from objadapt._core.duels.acquisition import Gain
@@ -15,6 +17,7 @@ _N_NEAR, _N_ANYWHERE, _N_CLIMBS, _N_STEPS = 48, 32, 4, 16
 _NOISE_BLUR, _LUCK_BLUR = 0.3, 0.5
 _GROW, _SHRINK = 1.3, 0.935  # the reach is steady if one run in five is the best so far
 _MIN_REACH, _MAX_REACH = 0.3, 2.0
+_REFINEMENTS, _N_REFINED = np.geomspace(0.6, 0.04, 6), 16
 _MAX_SUPPOSED = 64  # pending and failed arms, each
 _MEMORY = 256  # answers; the reach has long forgotten earlier ones
 
@@ -73,6 +76,26 @@ def candidates(
     region = (limit, space.geometry, space.origin, space.spread, space.movable)
     peaks = space.weights(gain.climb(starts, _N_STEPS, *region))
     return np.concatenate([peaks, draws]), np.concatenate([gain.at(space.points(peaks)), gains])
+
+
+def allowed_candidates(
+    space: Space,
+    merit: Callable[[FloatArray], FloatArray],
+    weights: FloatArray,
+    radius: float,
+    rng: np.random.Generator,
+) -> tuple[FloatArray, FloatArray]:
+    """Improve on `weights` by shrinking random steps from the best so far, and return the merits.
+
+    Under limits the best point lies on a steep edge, where the gain's own gradient is of no use.
+    """
+    merits = merit(space.points(weights))
+    for size in radius * _REFINEMENTS:
+        centres = space.points(weights[np.argsort(-merits, kind="stable")[:_N_CLIMBS]])
+        sizes = size * 2.0 ** rng.uniform(-1.5, 0.5, _N_CLIMBS * _N_REFINED)
+        more = space.around(centres.repeat(_N_REFINED, axis=0), sizes, rng)
+        weights, merits = np.concatenate([weights, more]), np.append(merits, merit(space.points(more)))
+    return weights, merits
 
 
 def clearance(space: Space, points: FloatArray, best: FloatArray, avoid: FloatArray) -> FloatArray:

@@ -42,7 +42,7 @@ def test_the_posterior_equals_gaussian_regression_on_the_sites(m):
     sites, (mean, covariance) = p.sites()
     prior_mean, K = p.moments(p.sizes, p.points)
     expected = twin.conditioned(prior_mean, K, p.D, p.tau, p.nu)
-    alpha, precision, _ = sites.dual()
+    alpha, precision, _ = sites.dual(1)
     for got in ((mean, covariance), (prior_mean + K @ alpha, K - K @ precision @ K)):
         assert_allclose(got[0], expected[0], atol=1e-9)
         assert_allclose(got[1], expected[1], atol=1e-9)
@@ -78,12 +78,12 @@ def test_the_evidence_gradient_matches_finite_differences():
         return multivariate_normal(p.D @ mean, total).logpdf(p.nu / p.tau)
 
     expected = approx_fprime(np.append(np.log(p.sizes), LUCK), evidence, 1e-6)
-    assert_allclose(p.prior.evidence_gradient(*p.sites()[0].dual()[:2]), expected, atol=1e-4)
+    assert_allclose(p.prior.evidence_gradient(*p.sites()[0].dual(1)[:2]), expected, atol=1e-4)
 
 
 def test_the_gain_equals_its_formula_and_its_gradient_finite_differences():
     p, blur = Problem(12), 0.3
-    gain = Gain(p.prior, *p.sites()[0].dual()[:2], 2, blur)
+    gain = Gain(p.prior, *p.sites()[0].dual(1)[:2], 2, blur)
     D = np.pad(p.D, [(0, 0), (0, 2)])
 
     def formula(z):
