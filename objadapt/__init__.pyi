@@ -1,5 +1,5 @@
-from objadapt import datasets, kernels, losses, metrics, plot
-from objadapt.adaptation import Adaptable, ObjectiveSearch, Tuner, tune
+from objadapt import datasets, integrations, kernels, losses, metrics, plot
+from objadapt.adaptation import Adaptable, ObjectiveSearch, Tuner, adapt, tune
 from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
 from objadapt.boosting import AdaptBoost, ResidualFitter
 from objadapt.domains import Box, Choice, Integer, PositiveSphere, ShiftedBall, Simplex, Sphere

@@ -10,7 +10,7 @@ from objadapt.adaptation._judging import Judge, Run, check_function
 from objadapt.adaptation._kept import N_LEADERS, KeptRuns
 from objadapt.adaptation._loops import DuelLoop, Loop
 from objadapt.adaptation._workers import find_workers
-from objadapt.adaptation.study import Arm, Tuner
+from objadapt.adaptation.study import Arm, Tuner, keeps_limits
 from objadapt.domains import Domain
 
 _DEFAULT_BUDGET = 30
@@ -182,6 +182,8 @@ def tune(
     except KeyboardInterrupt:
         remark(f"interrupted after {loop.progress()}; this is the best so far")
         return TuneResult(loop, interrupted=True)
+    if not keeps_limits(tuner):
+        remark(f"no run kept the limits {tuner.limits}; the result is the likeliest to")
     return TuneResult(loop, interrupted=False)
 
 

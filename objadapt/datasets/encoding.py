@@ -141,7 +141,7 @@ class Encoding:
                     f"and count as unknown: {listed(new)}"
                 )
         else:
-            meanings = _numbers(table, j, present.astype(np.intp).tolist())
+            meanings = values_of_levels(table, j, present.astype(np.intp).tolist())
             if None in meanings:
                 at = meanings.index(None)
                 raise ValueError(
@@ -218,7 +218,7 @@ def _positions(texts: list[str], categories: list[str]) -> list[Any]:
     ]
 
 
-def _numbers(table: Table, j: int, present: list[int]) -> list[Any]:
+def values_of_levels(table: Table, j: int, present: list[int]) -> list[Any]:
     """Return the number or the yes/no that each of these levels stands for, or None."""
     levels, mark = table.levels[j], "." if table.declared else table.marks.get(j)
     numbers = level_numbers(table, j, Notation(mark, stated=mark is not None))

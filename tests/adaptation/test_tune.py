@@ -52,7 +52,7 @@ def test_what_prefer_may_return(value, answer):
     assert oa.tune(Model, lambda a, b: value, BOX, n_duels=1).tuner.history[0]["answer"] == answer
 
 
-@pytest.mark.parametrize("value", [1, 0, -1, 0.5, np.int64(1), "skip", "A", np.array([True])])
+@pytest.mark.parametrize("value", [1, 0, -1, 0.5, np.int64(1), "A", np.array([True, False])])
 def test_what_prefer_may_not_return(value):
     with pytest.raises(TypeError, match="prefer must return"):
         oa.tune(Model, lambda a, b: value, BOX)

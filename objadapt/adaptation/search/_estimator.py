@@ -1,9 +1,8 @@
 """A scikit-learn estimator that learns another's weights from duels on held-out rows."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,16 +23,15 @@ from objadapt._utils.validation import (
     check_sparse_structure,
     is_sparse,
 )
-from objadapt.adaptation._protocol import WeightTrainer
-from objadapt.adaptation._tune import DuelLoop
-from objadapt.adaptation.search._judges import Judge, kind_of_judge
+from objadapt.adaptation.search._arms import run_duels
+from objadapt.adaptation.search._panel import Panel, wanted_judges
 from objadapt.adaptation.search._learner import TunedEstimator, fitted_model_args, seeded
 from objadapt.adaptation.search._pipelines import respond
 from objadapt.adaptation.search._plan import plan_rows
 from objadapt.adaptation.search._routing import find_routes, with_inner_requests
 from objadapt.adaptation.search._rows import SearchData, has_rows, locating_nan
-from objadapt.adaptation.study import Arm, Tuner, check_domain
-from objadapt.bandits import Sampler
+from objadapt.adaptation.study import Tuner, check_domain
+from objadapt.bandits import PreferenceGP, Sampler
 from objadapt.domains import Domain
 
 
@@ -50,19 +48,25 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
     estimator : estimator
         Any scikit-learn estimator or pipeline. One that is `Adaptable` prepares the data once and
         starts each arm from an earlier one. A ``random_state=None`` in it is fixed for all arms.
-    prefer : str, scorer or callable
+    prefer : str, scorer or callable, optional
         What "better" means: the name of one of the eleven measures in `objadapt.metrics`, "r2" or
         "rmse"; a scikit-learn scorer; or ``f(y_val, scores_a, scores_b)``, which returns True or
         "a", False or "b", or None or "tie". Scores are those of ``decision_function``, or else of
         ``predict``. For the four label measures, a ranker's `threshold` is set to the measure and
         ``predict`` is judged.
+    scoring : str, callable, list or dict, optional
+        In place of `prefer`, whatever ``GridSearchCV`` takes. Of several, the first is maximised
+        and all are recorded. With neither, the estimator's own ``score`` judges.
+    limits : dict, optional
+        ``{name: (low, high)}``, with None for no end: what the best arm must keep to. A name is
+        one in `scoring`, a measure's, or a scikit-learn scorer's.
     domain : Box, Simplex, Sphere, PositiveSphere or ShiftedBall, optional
         Where the weights live. By default a sampler instance's domain, or else the estimator's
         own. If its names are parameters of the estimator, those parameters are searched.
     n_duels : int, default=20
         The number of duels. Each trains at most one new arm.
     sampler : {"gp", "dl2m", "linear", "random"} or an unused sampler, default="gp"
-        What suggests the weights.
+        What suggests the weights. The default one is told the scores themselves, if there are any.
     adapt : {"auto", "refit", "warm", "boost"}, default="auto"
         How each arm is trained: from scratch, from the nearest earlier arm, or by Adapt-Boost.
         "auto" is the fastest way that the estimator supports.
@@ -104,8 +108,10 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
         estimator: Any,
-        prefer: Any,
+        prefer: Any = None,
         *,
+        scoring: Any = None,
+        limits: Mapping[str, tuple[float | None, float | None]] | None = None,
         domain: Domain | None = None,
         n_duels: int = 20,
         sampler: str | Sampler = "gp",
@@ -116,6 +122,8 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         self.estimator = estimator
         self.prefer = prefer
+        self.scoring = scoring
+        self.limits = limits
         self.domain = domain
         self.n_duels = n_duels
         self.sampler = sampler
@@ -166,13 +174,15 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             self._target_names = names
         given = self._validation_rows(data, X_val, in_order("y_val", y_val, names), task_val)
         with locating_nan(X=X, X_val=X_val):
-            self.best_estimator_, self.tuner_, found = self._search(estimator, data, given, rng)
-        scores = {arm: score for arm, score in found.items() if isinstance(score, float)}
+            self.best_estimator_, self.tuner_, scores = self._search(estimator, data, given, rng)
         best = self.tuner_.best()
         self.best_weights_, self.best_params_ = best.weights, best.params
         self.best_score_ = scores.get(best.id)
+        keys = ["duel", "a", "b", "answer", "rater"]
+        keys += [f"{side}_{name}" for side in "ab" for name in best.params]
         self.history_ = [
-            record | {f"score_{side}": scores[record[side]] for side in "ab" if scores}
+            {key: record[key] for key in keys}
+            | {f"score_{side}": scores[record[side]] for side in "ab" if scores}
             for record in self.tuner_.history
         ]
         return self
@@ -233,32 +243,29 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
 
     def _search(
         self, estimator: Any, data: SearchData, given: SearchData | None, rng: np.random.Generator
-    ) -> tuple[Any, Tuner, dict[int, Any]]:
-        """Return the final model, the study, and each arm's evaluation."""
+    ) -> tuple[Any, Tuner, dict[int, float]]:
+        """Return the final model, the study, and each arm's score if there are scores."""
         n_duels = check_count("n_duels", self.n_duels, low=0)
         check_choice("adapt", self.adapt, ("auto", "refit", "warm", "boost"))
-        judge_class = kind_of_judge(self.prefer)
+        wanted = wanted_judges(self.prefer, self.scoring, self.limits, estimator)
         plan = plan_rows(estimator, data, given, self.cv, rng)
         if (domain := self.domain) is not None:
             check_domain(domain)
         elif isinstance(self.sampler, Sampler):
             domain = self.sampler.domain
         learner = TunedEstimator(estimator, domain, self.adapt, plan.data)
-        tuner = self._new_tuner(learner, rng)
-        judge = judge_class(self.prefer, plan)
+        panel = Panel(wanted, plan)
+        tuner = self._new_tuner(learner, panel, rng)
 
-        arm_settings, final_settings = self._thresholds(learner, judge)
+        arm_settings, final_settings = self._thresholds(learner, panel)
         trainers = [learner.trainer(part, arm_settings) for part in plan.training]
-        loop = DuelLoop(
-            tuner, partial(_train, trainers, tuner.domain), judge.compare, judge.evaluate
-        )
-        loop.run(n_duels, self.verbose)
-        best = tuner.best()
-        model, evaluations = loop.model(best)[0], loop.evaluations
-        del trainers, loop  # their data and models, before the final fit takes its own memory
+        model = run_duels(tuner, trainers, panel, n_duels, self.verbose)
+        del trainers  # their data, before the final fit takes its own memory
         if given is None or arm_settings != final_settings:
-            model = learner.trainer(plan.data, final_settings)(best.weights, model)
-        return model, tuner, evaluations
+            model = learner.trainer(plan.data, final_settings)(tuner.best().weights, model)
+        if panel.direction is None:
+            return model, tuner, {}
+        return model, tuner, {arm: found[panel.name] for arm, found in tuner.measures.items()}
 
     def _respond(self, method: str, X: Any, params: dict[str, Any], *y: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -266,14 +273,24 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             check_sparse_structure("X", X)
         return respond(self.best_estimator_, method, X, *y, **params)
 
-    def _new_tuner(self, learner: TunedEstimator, rng: np.random.Generator) -> Tuner:
+    def _new_tuner(self, learner: TunedEstimator, panel: Panel, rng: np.random.Generator) -> Tuner:
         start = learner.start()
         if isinstance(self.sampler, Sampler) and not np.array_equal(
             self.sampler.start, self.sampler.domain.center
         ):
             start = None  # the user has chosen one
         seed = None if self.random_state is None else rng
-        return Tuner(learner.domain, sampler=self.sampler, start=start, random_state=seed)
+        # The other samplers learn from the duels alone, as in the paper.
+        takes_numbers = panel.direction and (self.sampler == "gp" or type(self.sampler) is PreferenceGP)
+        return Tuner(
+            learner.domain,
+            direction=panel.direction if takes_numbers else None,
+            objective=panel.name if takes_numbers else None,
+            limits=self.limits,
+            sampler=self.sampler,
+            start=start,
+            random_state=seed,
+        )
 
     def _with_params(
         self, data: SearchData, sample_weight: Any, params: dict[str, Any]
@@ -306,23 +323,12 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         return replace(given, constant=data.constant, routes=data.routes)
 
     def _thresholds(
-        self, learner: TunedEstimator, judge: Judge
+        self, learner: TunedEstimator, panel: Panel
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the `threshold` parameters of the arms, and those of the final model."""
-        if judge.method == "predict":
+        methods = [judge.method for judge in panel.judges.values()]
+        if methods[0] == "predict":
             return (learner.thresholds(self.prefer),) * 2
-        if judge.method == "decision_function" and hasattr(learner.estimator, judge.method):
+        if set(methods) == {"decision_function"} and hasattr(learner.estimator, methods[0]):
             return learner.thresholds(None), {}
         return {}, {}
-
-
-def _train(
-    trainers: Sequence[WeightTrainer], domain: Domain, arm: Arm, kept: Mapping[Arm, Any]
-) -> list[Any]:
-    """Return the arm's model for each fold, started from the nearest arm that is `kept`."""
-    nearest = [None] * len(trainers)
-    if kept:
-        here, *others = domain.to_unit(np.array([each.weights for each in (arm, *kept)]))
-        nearest = list(kept.values())[np.linalg.norm(others - here, axis=1).argmin()]
-    # Fold by fold, so that no model starts from one that has seen its validation rows.
-    return [train(arm.weights, model) for train, model in zip(trainers, nearest, strict=True)]

@@ -1,7 +1,7 @@
 """The search's `prefer`: the evaluation of each arm's models, and the comparison of two."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Judge:
     """Judges by a function ``f(y_val, scores_a, scores_b)``. An evaluation is the scores."""
 
     method = "decision_function"  # what the models are asked for, if that is known
-    _greater_is_better: bool | None = None  # if an evaluation is a number
+    greater_is_better: bool | None = None  # if an evaluation is a number
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer, self._order = prefer, plan.order
@@ -37,8 +37,8 @@ class Judge:
 
     def compare(self, a: Any, b: Any) -> Any:
         """Answer a duel between two evaluations."""
-        if self._greater_is_better is not None:
-            return None if a == b else (a > b) == self._greater_is_better
+        if self.greater_is_better is not None:
+            return None if a == b else (a > b) == self.greater_is_better
         return self._prefer(self._targets.copy(), a.copy(), b.copy())  # it may sort them in place
 
     def _output(self, model: Any, rows: ValidationRows) -> NDArray[Any]:
@@ -59,7 +59,7 @@ class MeasureJudge(Judge):
     def __init__(self, prefer: str, plan: Plan) -> None:
         super().__init__(prefer, plan)
         self._classes = _classes(prefer, plan.labels, self._targets)
-        self._measure, self._greater_is_better, needs_labels = _MEASURES[prefer]
+        self._measure, self.greater_is_better, needs_labels = _MEASURES[prefer]
         self.method = "predict" if needs_labels else "decision_function"
         weights = [part.by_row.get("sample_weight") for part in plan.validation]
         self._weights = None if weights[0] is None else self._join(weights)
@@ -117,17 +117,19 @@ class MeasureJudge(Judge):
 class ScorerJudge(Judge):
     """Judges by a scikit-learn scorer. An evaluation is the mean score over the folds."""
 
-    method, _greater_is_better = "", True
+    method, greater_is_better = "", True
 
     def __init__(self, prefer: Any, plan: Plan) -> None:
         self._prefer = prefer
         self._folds = [_complete_rows(part) for part in plan.validation]
 
-    def evaluate(self, models: Sequence[Any]) -> float:
-        """Return the score."""
-        score = np.mean([self._score(*each) for each in zip(models, self._folds, strict=True)])
-        if np.isnan(score):
-            raise ValueError("prefer gave the score NaN; use another scorer, or more rows")
+    def evaluate(self, models: Sequence[Any]) -> float | dict[str, float]:
+        """Return the score, or the scores by name of a scorer that gives several."""
+        scores = [self._score(*each) for each in zip(models, self._folds, strict=True)]
+        if isinstance(scores[0], Mapping):
+            return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
+        if np.isnan(score := np.mean(scores)):
+            raise ValueError("the scorer gave the score NaN; use another scorer, or more rows")
         return float(score)
 
     def _score(self, model: Any, part: SearchData) -> Any:
@@ -135,7 +137,8 @@ class ScorerJudge(Judge):
         y = part.y.toarray() if is_sparse(part.y) else part.y
         params = part.params_for("score")
         # scikit-learn has no public way to ask whether a scorer can be weighted.
-        measure = getattr(self._prefer, "_score_func", None) or model.score
+        measure = getattr(self._prefer, "_score_func", None)
+        measure = measure or (model.score if _is_scorer(self._prefer) else self._prefer)
         if "sample_weight" in params and not _takes(measure, sample_weight=None):
             del params["sample_weight"]
         return self._prefer(model, part.X, y, **params)
@@ -189,10 +192,9 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
         try:
             check_choice("prefer", prefer, _MEASURES)
         except ValueError as error:
-            raise ValueError(f"{error}. For scikit-learn's names, pass get_scorer(name)") from None
+            raise ValueError(f"{error}. For scikit-learn's names, use scoring= or get_scorer(name)") from None
         return MeasureJudge
-    # scikit-learn has no public base class of scorers.
-    if any(base.__module__.startswith("sklearn.metrics") for base in type(prefer).__mro__):
+    if _is_scorer(prefer):
         return ScorerJudge
     if not callable(prefer) or not _takes(prefer, None, None, None):
         raise TypeError(
@@ -200,6 +202,11 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
             f"; got {prefer!r}. Wrap a function f(y_true, y_pred) in sklearn.metrics.make_scorer"
         )
     return Judge
+
+
+def _is_scorer(value: Any) -> bool:
+    # scikit-learn has no public base class of scorers.
+    return any(base.__module__.startswith("sklearn.metrics") for base in type(value).__mro__)
 
 
 def _takes(function: Callable[..., Any], *args: Any, **params: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from objadapt._data.arrays import as_floats
 from objadapt._utils.validation import FloatArray
 from objadapt.adaptation._protocol import WeightTrainer, hook
 from objadapt.adaptation.search._pipelines import fit_head, is_chain
@@ -50,6 +51,8 @@ class TunedEstimator:
         if not self._by_name:
             current = [1.0] * self.domain.k if current[0] is None else current[0]
         try:
+            if self._by_name:  # where a choice is itself, and not its index
+                return self.domain.checked(dict(zip(self.domain.names, current, strict=True)))
             return self.domain.checked(current)
         except (TypeError, ValueError):
             return None
@@ -97,16 +100,21 @@ class TunedEstimator:
     ) -> WeightTrainer:
         if self._has_trainer:
             sample_weight = params.pop("sample_weight", None)
-            return estimator.weight_trainer(X, y, sample_weight, mode=self.mode, **params)
+            train = estimator.weight_trainer(X, y, sample_weight, mode=self.mode, **params)
+            return lambda weights, nearest: train(self._values(weights), nearest)
         keys = [key.removeprefix(prefix) for key in self._keys]
 
         def refit(weights: FloatArray, nearest: Any) -> Any:
-            values = weights.tolist() if self._by_name else [weights]
+            values = self.domain.params(weights).values() if self._by_name else [self._values(weights)]
             model = clone(estimator).set_params(**dict(zip(keys, values, strict=True)))
             model.fit(X, y, **params)
             return model
 
         return refit
+
+    def _values(self, weights: FloatArray) -> FloatArray:
+        """Return the weights with each choice in place of its index."""
+        return as_floats("the weights", list(self.domain.params(weights).values()))
 
     def _find_weights(self, core: Any, domain: Domain | None, data: SearchData) -> None:
         """Find the one parameter that takes all the weights, and a domain if none was given."""

@@ -101,7 +101,7 @@ class Ledger:
                 value is None or (isinstance(value, float) and math.isfinite(value))
                 for value in measures.values()
             ):
-                self._check_live(number)
+                self.check_live(number)
                 self.setup.goal.check_complete(measures)
             case "domain", {"domain": tree}:
                 check_widening(self.setup.domain, decode_domain(tree))
@@ -140,12 +140,13 @@ class Ledger:
             raise ValueError(f"arm {self.names[name]} has the name {name!r} already; give another")
 
     def _check_pair(self, a: int, b: int) -> None:
-        self._check_live(a)
-        self._check_live(b)
+        self.check_live(a)
+        self.check_live(b)
         if a == b:
             raise ValueError(f"pair names {label(self.arms[a])} twice; give two different arms")
 
-    def _check_live(self, number: int) -> None:
+    def check_live(self, number: int) -> None:
+        """Raise unless the arm is known, and has not failed."""
         if (arm := self.arm(number)).id in self.failed:
             raise ValueError(f"{label(arm)} has failed; add its weights again to retry it")
 

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from objadapt.adaptation.study import _tables
-from objadapt.adaptation.study._policy import opening
 from objadapt.adaptation.study._records import Arm
 from objadapt.adaptation.study._tuner import Tuner, leaders
 
@@ -23,17 +22,18 @@ def run_counts(tuner: Tuner) -> dict[int, int]:
         return dict.fromkeys(judged | ledger.failed, 1) | Counter(arm for arm, _ in ledger.reports)
 
 
+def keeps_limits(tuner: Tuner) -> bool:
+    """Tell whether the best arm's runs have kept the limits."""
+    position = tuner._journal.position()
+    if not position.evidence.limits:
+        return True
+    best = [arm.id for arm in position.leaders(1)]
+    return bool((position.advisor.shortfalls(position.evidence, best) < 1).any())
+
+
 def needs_new_arm(tuner: Tuner) -> bool:
     """Tell whether the next duel to be opened is one for new weights."""
     return tuner._journal.position().known_pair() is None
-
-
-def upcoming_pair(tuner: Tuner) -> tuple[int, int]:
-    """Return the ids of the arms that ``ask(new=True)`` would bring, and open no duel."""
-    pairing = tuner._journal.position().next_pair()
-    with tuner._journal.reading() as ledger:
-        _, duel = opening(ledger, pairing)[-1]
-    return duel["a"], duel["b"]
 
 
 def standings(tuner: Tuner) -> dict[Arm, dict[str, str | int | None]]:

@@ -19,12 +19,12 @@ from objadapt._utils.validation import FloatArray
 
 # Typical sizes at four weights, where f has an sd of about 1 over the domain. These and the doubts
 # were chosen on simulated and real problems: see docs/samplers.md.
-_CURVATURE = 0.12
-_SLOPE = 2.0  # over the curvature: the bowl's peak is as far from the guess as a random point is
+_CURVATURE = 0.14
+_SLOPE = 1.2  # over the curvature: at 2, the bowl's peak is as far away as a random point
 _BEND = 0.3  # the curvature's own sd, over its mean
-_OWN, _OWN_LENGTH = 0.3, 1.0
-_WIGGLE, _WIGGLE_LENGTH = 0.5, 1.0
-_LUCK = 0.15
+_OWN, _OWN_LENGTH = 0.3, 0.6
+_WIGGLE, _WIGGLE_LENGTH = 0.5, 0.65
+_LUCK = 0.12
 _NOISE = 0.07  # of the judge
 
 
@@ -49,13 +49,13 @@ class Hyperprior:
         each = np.eye(k)
         # Each is a doubt, the sd of a logarithm, times the powers in which it enters the sizes.
         self.directions = np.array([
-            0.5 * row(slope=2, bend=2, own=2, wiggle=2, curvature=1),  # all of f
-            0.7 * row(slope=2, bend=2, curvature=1),  # the bowl
-            0.4 * row(slope=2),  # the distance to its peak
-            0.8 * row(wiggle=2),
-            0.5 * row(joint=2),
-            0.8 * row(own=2),
-            0.5 * row(reach=2),
+            0.65 * row(slope=2, bend=2, own=2, wiggle=2, curvature=1),  # all of f
+            0.9 * row(slope=2, bend=2, curvature=1),  # the bowl
+            0.5 * row(slope=2),  # the distance to its peak
+            1.0 * row(wiggle=2),
+            0.65 * row(joint=2),
+            1.0 * row(own=2),
+            0.65 * row(reach=2),
             1.0 * row(luck=2),
             1.2 * row(noise=2),
             0.5 * row(own=2, wiggle=2, luck=2, noise=2),  # all that is not the bowl

@@ -25,8 +25,9 @@ _MEMORY = 256  # answers; the reach has long forgotten earlier ones
 def reach(evidence: Evidence) -> float:
     """Return how far a step may go along each coordinate. It grows while new runs win."""
     wins, newest, record = [], 0, -np.inf
+    scored = {arm for arm, _ in evidence.numbers}
     for a, b, outcome in evidence.answers[-_MEMORY:]:
-        if max(a, b) > newest:
+        if max(a, b) > newest and max(a, b) not in scored:
             newest = max(a, b)
             wins.append(outcome * (a - b) >= 0)
     for i, (_, value) in enumerate(evidence.numbers):

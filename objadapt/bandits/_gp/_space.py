@@ -8,7 +8,7 @@ from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.domains import Choice, Domain
 from objadapt.domains.coordinates import discrete_weights, from_unit, geometry_of, inside
 
-_DOUBT = 0.5  # the first guess at the optimum lies this far from the start towards the centre
+_DOUBT = 0.7  # the first guess at the optimum lies this far from the start towards the centre
 _CHOICE_GAP = 2.0  # two choices differ as much as the quartiles of a range, and a little more
 _MANY_STEPS = 16  # an integer with more steps than this is climbed as a float, and then rounded
 _SURPRISE = 3.0  # the sd of what a run far outside the domain adds to the value at its edge

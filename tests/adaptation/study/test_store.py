@@ -151,7 +151,7 @@ def edit(statement):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (edit("PRAGMA user_version = 2"), "newer format 2"),
+        (edit("PRAGMA user_version = 3"), "newer format 3"),
         (edit("PRAGMA application_id = 0"), "not an objadapt study"),
         (lambda path: path.write_text("style,tv\n" * 50), "not an objadapt study"),
         (lambda path: path.write_text("\n"), "not an objadapt study"),
