@@ -33,12 +33,14 @@ _EXPORTS = {
         "MultiTaskSpectral",
         "TaskStats",
     ),
+    "page": ("serve",),
     "persistence": ("load", "save"),
     "tabular": ("TableModel",),
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = sorted([*_HOME, *_SUBMODULES])
+# A star import must work without Optuna.
+__all__ = sorted({*_HOME, *_SUBMODULES} - {"integrations"})
 
 moved.install()
 

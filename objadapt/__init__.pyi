@@ -1,4 +1,5 @@
-from objadapt import datasets, integrations, kernels, losses, metrics, plot
+from objadapt import datasets, kernels, losses, metrics, plot
+from objadapt import integrations as integrations
 from objadapt.adaptation import Adaptable, ObjectiveSearch, Tuner, adapt, tune
 from objadapt.bandits import DL2M, LinearThompson, PreferenceGP, RandomChallenger, Sampler
 from objadapt.boosting import AdaptBoost, ResidualFitter
@@ -20,6 +21,7 @@ from objadapt.multitask import (
     MultiTaskSpectral,
     TaskStats,
 )
+from objadapt.page import serve
 from objadapt.persistence import load, save
 from objadapt.tabular import TableModel
 
@@ -59,6 +61,7 @@ __all__ = [
     "TableModel",
     "TaskStats",
     "Tuner",
+    "adapt",
     "datasets",
     "kernels",
     "load",
@@ -66,5 +69,6 @@ __all__ = [
     "metrics",
     "plot",
     "save",
+    "serve",
     "tune",
 ]

@@ -179,4 +179,6 @@ def _outer(kind: Any, weight: float) -> Any:
     if kind.step is not None:
         steps = round(weight if _n_steps(kind) else (weight - kind.low) / kind.step)
         weight = kind.low + steps * kind.step
-    return kind.to_external_repr(min(max(weight, kind.low), kind.high)) if kind.step else float(weight)
+    return (
+        kind.to_external_repr(min(max(weight, kind.low), kind.high)) if kind.step else float(weight)
+    )

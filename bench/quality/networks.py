@@ -44,7 +44,10 @@ class NetworkProblem:
             adam.param_groups[0]["lr"] = peak * min(1, step / 10) * decay
             main, terms = self.losses(net)
             adam.zero_grad()
-            (main + sum(params[name] * term for name, term in zip(self.bounds, terms, strict=True))).backward()
+            (
+                main
+                + sum(params[name] * term for name, term in zip(self.bounds, terms, strict=True))
+            ).backward()
             adam.step()
         return [tensor.detach() for tensor in net]
 
@@ -58,13 +61,24 @@ class NetworkProblem:
 class Pinn(NetworkProblem):
     """u_t + u_x = 0.05 u_xx, with 16 noisy sensors. Points are (x, s), with t = (s + 1)/2."""
 
-    bounds: ClassVar = {"boundary": (1e-3, 1e3), "initial": (1e-3, 1e3), "data": (1e-3, 1e3), "decay": (1e-8, 1e-2)}
+    bounds: ClassVar = {
+        "boundary": (1e-3, 1e3),
+        "initial": (1e-3, 1e3),
+        "data": (1e-3, 1e3),
+        "decay": (1e-8, 1e-2),
+    }
     sizes, steps = (2, 16, 16, 1), 400
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        rng, line, ones = torch.Generator().manual_seed(0), torch.linspace(-1, 1, 16), torch.ones(16)
-        walls = torch.stack([torch.cat([ones[:8], -ones[:8]]), torch.linspace(-1, 1, 8).repeat(2)], 1)
+        rng, line, ones = (
+            torch.Generator().manual_seed(0),
+            torch.linspace(-1, 1, 16),
+            torch.ones(16),
+        )
+        walls = torch.stack(
+            [torch.cat([ones[:8], -ones[:8]]), torch.linspace(-1, 1, 8).repeat(2)], 1
+        )
         sensors = torch.rand(16, 2, generator=rng) * 2 - 1
         self.inside = torch.quasirandom.SobolEngine(2, True, 0).draw(64) * 2 - 1
         self.known = torch.cat([walls, torch.stack([line, -ones], 1), sensors])
@@ -95,12 +109,22 @@ class Pinn(NetworkProblem):
 class Sarcos(NetworkProblem):
     """Torque 1 of a robot arm from 24 labels, helped by the other six torques, which have 192."""
 
-    bounds: ClassVar = {"t23": (1e-3, 1e2), "t47": (1e-3, 1e2), "t56": (1e-3, 1e2), "decay": (1e-6, 0.1), "head": (1e-4, 10)}
+    bounds: ClassVar = {
+        "t23": (1e-3, 1e2),
+        "t47": (1e-3, 1e2),
+        "t56": (1e-3, 1e2),
+        "decay": (1e-6, 0.1),
+        "head": (1e-4, 10),
+    }
     sizes, steps = (21, 24, 7), 200
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        rows = np.loadtxt(Path(os.environ["OBJADAPT_DATA"]) / "multitask/sarcos_test.csv", delimiter=",", skiprows=1)
+        rows = np.loadtxt(
+            Path(os.environ["OBJADAPT_DATA"]) / "multitask/sarcos_test.csv",
+            delimiter=",",
+            skiprows=1,
+        )
         rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
         rows = torch.tensor(rows[np.random.default_rng(0).permutation(len(rows))]).float()
         self.seen, self.held_out = rows[:192], rows[192:1192]
@@ -108,7 +132,11 @@ class Sarcos(NetworkProblem):
     def losses(self, net: list) -> tuple:
         squares = (self.forward(net, self.seen[:, :21]) - self.seen[:, 21:]).square()
         others = squares.mean(0)[[1, 2, 3, 6, 4, 5]].view(3, 2).mean(1)
-        return squares[:24, 0].mean(), [*others, sum(t.square().sum() for t in net), net[2][:, 0].abs().sum()]
+        return squares[:24, 0].mean(), [
+            *others,
+            sum(t.square().sum() for t in net),
+            net[2][:, 0].abs().sum(),
+        ]
 
     def error(self, state: list) -> float:
         misses = self.forward(state, self.held_out[:, :21])[:, 0] - self.held_out[:, 21]
@@ -144,6 +172,8 @@ if __name__ == "__main__":
     first, last = map(int, sys.argv[1:] or (0, 9))
     print("| design | Pinn | Sarcos |\n|---|--:|--:|")
     for name, design in DESIGNS.items():
-        errors = [[final_error(k, design, s) for s in range(first, last + 1)] for k in (Pinn, Sarcos)]
+        errors = [
+            [final_error(k, design, s) for s in range(first, last + 1)] for k in (Pinn, Sarcos)
+        ]
         pinn, sarcos = np.exp(np.log(errors).mean(axis=1))
         print(f"| {name} | {pinn:.4f} | {sarcos:.3f} |", flush=True)

@@ -54,7 +54,9 @@ def bradley_terry(n_runs, log):
         sign, gap = 2 * won - 1, values[a] - values[b]
         z = sign * (slopes[who] * gap + leans[who])
         pull = -sign * expit(-z)
-        by_value = np.bincount(a, pull * slopes[who], n_runs) - np.bincount(b, pull * slopes[who], n_runs)
+        by_value = np.bincount(a, pull * slopes[who], n_runs) - np.bincount(
+            b, pull * slopes[who], n_runs
+        )
         gradient = np.concatenate([by_value, np.bincount(who, pull * gap), np.bincount(who, pull)])
         off = (x - centre) / spread
         return off @ off / 2 - log_expit(z).sum(), gradient + off / spread
@@ -99,7 +101,9 @@ def live(first):
     """The mean regret after 60 answers, three a run, when the raters are learned or taken as equal."""
     for name, raters in {"five good": GOOD, "three good": MIXED, "one good": GOOD[:1]}.items():
         seeds = range(first, first + 300)
-        learn, equal = (np.mean([live_regret(s, raters, x) for s in seeds]) for x in ("learn", "equal"))
+        learn, equal = (
+            np.mean([live_regret(s, raters, x) for s in seeds]) for x in ("learn", "equal")
+        )
         print(f"{name}: learn {learn:.3f}, equal {equal:.3f}, ratio {learn / equal:.2f}")
 
 
@@ -115,7 +119,9 @@ def leaning(first):
         return -oa.tune(value, prefer, BOX, both_orders=both_orders, random_state=seed).model
 
     for lean in (1.5, -1.5, 0):
-        once, both = (np.mean([regret(s, lean, x) for s in range(first, first + 200)]) for x in (0, 1))
+        once, both = (
+            np.mean([regret(s, lean, x) for s in range(first, first + 200)]) for x in (0, 1)
+        )
         print(f"lean {lean}: once {once:.3f}, both orders {both:.3f}, ratio {both / once:.2f}")
 
 

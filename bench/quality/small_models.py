@@ -58,7 +58,10 @@ def deblur(rng, variation, curvature, sparsity):
     t = np.linspace(0, 1, 160)
     clean = (abs(t - 0.2) < 0.08) + np.exp(-(((t - 0.55) / 0.05) ** 2)) + (t > 0.8) * (1 - t) * 4
     blur, first = gaussian_filter1d(np.eye(160), 4), np.diff(np.eye(160), axis=0)
-    seen, second = blur @ clean + 0.08 * np.random.default_rng(0).normal(size=160), np.diff(first.T).T
+    seen, second = (
+        blur @ clean + 0.08 * np.random.default_rng(0).normal(size=160),
+        np.diff(first.T).T,
+    )
 
     def gradients(x):
         edges = variation * np.tanh(100 * first @ x) @ first + sparsity * np.tanh(100 * x)
@@ -94,7 +97,11 @@ def autoencoder(rng, reconstruction, sparsity, decay, noise, rate):
         by_h = reconstruction * off @ V.T + sparsity / 160
         by_h[:60] += wrong @ W.T
         by_U = noisy.T @ (by_h * (h > 0))
-        return by_U + decay * U, reconstruction * h.T @ off + decay * V, h[:60].T @ wrong + decay * W
+        return (
+            by_U + decay * U,
+            reconstruction * h.T @ off + decay * V,
+            h[:60].T @ wrong + decay * W,
+        )
 
     params = [0.15 * rng.normal(size=shape) for shape in ((64, 24), (24, 64), (24, 10))]
     U, _, W = adam(gradients, params, rate, 60)

@@ -24,7 +24,9 @@ def ranges(first):
             options = {"n_runs": 30, "start": problem.start, "random_state": seed}
             summary = oa.tune(run, domain=problem.domain, **judge, **options).tuner.summary()
             low, high = np.transpose([*summary.ranges.values()])
-            held.append(np.mean((low <= problem.optimum * 1.001) & (problem.optimum <= high * 1.001)))
+            held.append(
+                np.mean((low <= problem.optimum * 1.001) & (problem.optimum <= high * 1.001))
+            )
         print(f"{name}: the ranges hold the optimum {np.mean(held):.0%} of the time")
 
 
@@ -99,9 +101,14 @@ class Tasks:
         self.rng = rng = np.random.default_rng([seed, 4])
         k = 2 + seed % 3
         self.domain = oa.Box([(1e-2, 1e2)] * k, log=True)
-        self._best, self._steep = rng.uniform(0.1, 0.9, (3, 1, k)), rng.lognormal(0.7, 0.5, (3, 1, k))
+        self._best, self._steep = (
+            rng.uniform(0.1, 0.9, (3, 1, k)),
+            rng.lognormal(0.7, 0.5, (3, 1, k)),
+        )
         errors = self._errors(units := rng.random((20_000, k)))
-        anchor = errors[1:, np.argsort(errors[1:].max(axis=0))[1000]]  # so that some weights keep both
+        anchor = errors[
+            1:, np.argsort(errors[1:].max(axis=0))[1000]
+        ]  # so that some weights keep both
         self.ends = anchor * 1.05
         for size in np.geomspace(0.1, 0.002, 12):
             best = units[np.where((errors[1:].T <= self.ends).all(1), errors[0], np.inf).argmin()]

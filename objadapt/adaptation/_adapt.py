@@ -129,7 +129,9 @@ def adapt(
     if tuner_options.get("limits"):
         raise ValueError("adapt takes no limits, since it takes no measures; use tune")
     if checkpoint is not None and tuner_options.get("path") is None:
-        raise ValueError("a checkpoint holds the state, and the answers need a file too; give path=")
+        raise ValueError(
+            "a checkpoint holds the state, and the answers need a file too; give path="
+        )
     lineage = Lineage(train, judge, budget, checkpoint)
     kind: Callable[..., _Adaptation]
     if mode == "trunk":
@@ -250,7 +252,9 @@ class _Fork(_Adaptation):
         spent = self.warmup + 2 * self.steps * len(history)
         self._check_room(spent)
         legs = [(arms[history[0]["b"]], self.warmup)] * bool(self.warmup)
-        legs += [(arms[each["a" if each["answer"] == "a" else "b"]], self.steps) for each in history]
+        legs += [
+            (arms[each["a" if each["answer"] == "a" else "b"]], self.steps) for each in history
+        ]
         self.lineage.resume(legs)
         self.lineage.spent = spent + self.steps * n_failed
 
@@ -289,6 +293,8 @@ class _Trunk(_Adaptation):
             try:
                 run = lineage.branch(best, rest)
             except Exception as error:
-                remark(f"the winner's last {rest} steps failed, and are left out: {described(error)}")
+                remark(
+                    f"the winner's last {rest} steps failed, and are left out: {described(error)}"
+                )
             else:
                 lineage.advance(best, rest, run, save=False)

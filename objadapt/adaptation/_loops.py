@@ -52,7 +52,11 @@ class Loop:
         if n_runs is not None:
             self._max_runs, count, unit = n_runs, lambda: self.n_runs, "run"
         else:
-            self._max_answers, count, unit = n_duels or 0, lambda: count_verdicts(self.tuner), "duel"
+            self._max_answers, count, unit = (
+                n_duels or 0,
+                lambda: count_verdicts(self.tuner),
+                "duel",
+            )
         first, total = count(), int(min(self._max_runs, self._max_answers))
         self._workers = workers or self._workers
         with (

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from objadapt.cli._fit import add_training_options, train
+from objadapt.cli._options import add_address
 
 _DOCUMENTS, _WORDS, _TOPICS = 2000, 600, 20
 
@@ -16,11 +17,18 @@ def add_parser(subparsers: Any) -> None:
         description="Do what `fit` does, on generated documents that each have a few topics.",
     )
     add_training_options(parser)
+    add = parser.add_argument_group("in a browser").add_argument
+    add("--serve", action="store_true", help="judge denoised pictures by eye, in place of all this")
+    add_address(add)
     parser.set_defaults(run=run, data=None, targets=None, id=None, task=None, ignore=[])
 
 
 def run(args: Namespace) -> None:
     """Generate the data, then train and report."""
+    if args.serve:
+        from objadapt.cli import _demo_page
+
+        return _demo_page.run(args)
     train(documents, args)
     if not args.json:
         print("\nFor a file of your own: objadapt fit DATA.csv --targets NAME,NAME --out MODEL")

@@ -1,4 +1,4 @@
-"""The options that say how to read a data file, which several commands share."""
+"""The options that several commands share. Most say how to read a data file."""
 
 from __future__ import annotations
 
@@ -128,3 +128,9 @@ def check_output(option: str, path: str | None, *inputs: str | None) -> None:
     for other in filter(None, inputs):
         if os.path.realpath(path) == os.path.realpath(os.path.expanduser(other)):
             raise ValueError(f"{option} would overwrite {other}; give another name")
+
+
+def add_address(add: Callable[..., object]) -> None:
+    """Add the options that say where a page is served."""
+    add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    add("--port", type=int, default=0, help="default: the one of last time, or a free one")

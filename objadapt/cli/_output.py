@@ -10,9 +10,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from objadapt._utils.atomic import replacing
+
+if TYPE_CHECKING:
+    from objadapt.page import Page
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -29,6 +32,17 @@ def held_remarks() -> Iterator[None]:
     with contextlib.redirect_stderr(io.StringIO()) as remarks:
         yield
     sys.stderr.write(remarks.getvalue())
+
+
+def keep_serving(page: "Page", as_json: bool) -> None:
+    """Print a page's addresses, and wait for Ctrl-C."""
+    with page:
+        if as_json:
+            print(json.dumps({"url": page.url, "owner_url": page.owner_url}), flush=True)
+        else:
+            print(f"for raters:    {page.url}\nfor you alone: {page.owner_url}", flush=True)
+            note("serving; Ctrl-C stops")
+        page.wait()
 
 
 def printable(text: str) -> str:

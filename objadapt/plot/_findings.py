@@ -43,12 +43,16 @@ def summary(study: Any, ax: Axes | None = None) -> Axes:
         scale, likely = Scale.of(domain, column), found.ranges[name]
         spans = [likely]
         if scale.choices:
-            spans = [scale.choices.index(as_label(option)) + np.array([0, 1e-3]) for option in likely]
+            spans = [
+                scale.choices.index(as_label(option)) + np.array([0, 1e-3]) for option in likely
+            ]
         ax.plot([0, 1], [row, row], color="0.6", lw=0.8)
         for span in spans:
             ax.plot(scale.place(span) + np.array([0, 1e-3]), [row, row], **band)
         for place, text in scale.marks():
-            ax.annotate(text, (place, row), (0, -17), textcoords="offset points", ha="center", size=8)
+            ax.annotate(
+                text, (place, row), (0, -17), textcoords="offset points", ha="center", size=8
+            )
         marks.append(scale.place([start.weights[column], found.best.weights[column]]))
         edge = f", {found.at_edge[name]} edge" if name in found.at_edge else ""
         names.append(f"{as_label(name)}\n({found.importance[name]:.0%}{edge})")

@@ -49,7 +49,9 @@ class Scale(NamedTuple):
         if isinstance(domain, Box):
             entry = discrete_weights(domain).get(column)
             choices = tuple(map(as_label, entry.choices)) if isinstance(entry, Choice) else ()
-            return cls(domain.low[column], domain.high[column], domain.log[column], bool(entry), choices)
+            return cls(
+                domain.low[column], domain.high[column], domain.log[column], bool(entry), choices
+            )
         if isinstance(domain, ShiftedBall):
             return cls(0, 2 * domain.radius)
         return cls(-1 if isinstance(domain, Sphere) else 0, 1)

@@ -19,7 +19,7 @@ SNAPSHOT = Path(__file__).with_suffix(".txt")
 INHERITED = {"fit_transform", "get_feature_names_out", "get_params", "score", "set_params"}
 MODULES = (
     *("adaptation", "bandits", "boosting", "cli", "datasets", "domains", "kernels", "losses"),
-    *("metrics", "multilabel", "multitask", "persistence", "plot"),
+    *("integrations", "metrics", "multilabel", "multitask", "page", "persistence", "plot"),
 )
 
 

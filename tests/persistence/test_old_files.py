@@ -57,7 +57,15 @@ def test_a_sampler_goes_on(path):
 def test_the_default_sampler_keeps_its_duels(path):
     sampler = load(path)
     a, b, outcomes = zip(*sampler.duels, strict=True)
-    arms = [[3, 1.5], [3.001, 1.896], [7.548, 1.843], [4.469, 2], [7.458, 1.554], [9, 2], [9, 1.791]]
+    arms = [
+        [3, 1.5],
+        [3.001, 1.896],
+        [7.548, 1.843],
+        [4.469, 2],
+        [7.458, 1.554],
+        [9, 2],
+        [9, 1.791],
+    ]
     assert_allclose(a, arms[1:], atol=1e-3)
     assert_allclose(b, np.take(arms, [0, 1, 2, 2, 2, 5], axis=0), atol=1e-3)
     assert outcomes == (1, 1, -1, -1, 1, -1)

@@ -281,7 +281,9 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             start = None  # the user has chosen one
         seed = None if self.random_state is None else rng
         # The other samplers learn from the duels alone, as in the paper.
-        takes_numbers = panel.direction and (self.sampler == "gp" or type(self.sampler) is PreferenceGP)
+        takes_numbers = panel.direction and (
+            self.sampler == "gp" or type(self.sampler) is PreferenceGP
+        )
         return Tuner(
             learner.domain,
             direction=panel.direction if takes_numbers else None,

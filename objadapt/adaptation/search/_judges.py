@@ -192,7 +192,9 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
         try:
             check_choice("prefer", prefer, _MEASURES)
         except ValueError as error:
-            raise ValueError(f"{error}. For scikit-learn's names, use scoring= or get_scorer(name)") from None
+            raise ValueError(
+                f"{error}. For scikit-learn's names, use scoring= or get_scorer(name)"
+            ) from None
         return MeasureJudge
     if _is_scorer(prefer):
         return ScorerJudge

@@ -105,7 +105,9 @@ class TunedEstimator:
         keys = [key.removeprefix(prefix) for key in self._keys]
 
         def refit(weights: FloatArray, nearest: Any) -> Any:
-            values = self.domain.params(weights).values() if self._by_name else [self._values(weights)]
+            values = (
+                self.domain.params(weights).values() if self._by_name else [self._values(weights)]
+            )
             model = clone(estimator).set_params(**dict(zip(keys, values, strict=True)))
             model.fit(X, y, **params)
             return model

@@ -85,7 +85,11 @@ class Journal:
 
     def position_of(self, ledger: Ledger) -> Position:
         """Return the study as it is now, to a caller who holds the lock."""
-        if not self._advice or self._advice[0] is not ledger.setup or self._advice[1] is not self.custom:
+        if (
+            not self._advice
+            or self._advice[0] is not ledger.setup
+            or self._advice[1] is not self.custom
+        ):
             sampler = ledger.setup.new_sampler(self.custom)
             self._advice = ledger.setup, self.custom, advisor_for(sampler), sampler.meets_previous
         return Position(ledger, *self._advice[2:])

@@ -261,7 +261,9 @@ class Ledger:
                 del self.open[duel.id]
                 self.met[a] -= Counter([b])
                 self.met[b] -= Counter([a])
-                self.unmatched |= {x for x in {a, b} - self.failed - self._scored if not self.met[x]}
+                self.unmatched |= {
+                    x for x in {a, b} - self.failed - self._scored if not self.met[x]
+                }
 
     def _on_domain(self, data: dict[str, Any]) -> None:
         old, new = self.setup.domain, decode_domain(data["domain"])

@@ -31,8 +31,18 @@ _PAIRS = (
 )
 _VERDICTS = ("answer", "winner", "better", "choice", "preferred")
 _RATERS = ("rater", "judge", "annotator", "user")
-_WORDS = {"a": "a", "left": "a", "b": "b", "right": "b", "tie": "tie", "draw": "tie", "skip": "skip"}
-_GUARDED = re.compile(r"'(?=\s*[=+\-@＝＋－＠])")  # as an export keeps a spreadsheet from running it
+_WORDS = {
+    "a": "a",
+    "left": "a",
+    "b": "b",
+    "right": "b",
+    "tie": "tie",
+    "draw": "tie",
+    "skip": "skip",
+}
+_GUARDED = re.compile(
+    r"'(?=\s*[=+\-@＝＋－＠])"
+)  # as an export keeps a spreadsheet from running it
 _DIVERGED = re.compile(r"[-+]?(nan|inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -147,7 +157,9 @@ def read_answers(path: str | os.PathLike[str]) -> list[PastAnswer]:
     table, verdict, rater = sheet.table, sheet.find(*_VERDICTS), sheet.find(*_RATERS)
     found = ((pair, *map(sheet.find, pair)) for pair in _PAIRS)
     others = [j for j in range(len(table.names)) if j not in (verdict, rater, *table.unusable)]
-    titles, a, b = next((each for each in found if None not in each), ((), *[*others, None, None][:2]))
+    titles, a, b = next(
+        (each for each in found if None not in each), ((), *[*others, None, None][:2])
+    )
     if verdict is None or b is None or (not titles and len(others) != 2):
         raise ValueError(
             f"{table.source} has the columns {listed(table.names)}; name them a, b, winner and "

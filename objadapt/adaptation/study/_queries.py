@@ -1,11 +1,14 @@
 """What the loops, the commands and the page ask about a study, beyond the tuner's own members."""
 
 from collections import Counter
+from itertools import compress
 
 from objadapt.adaptation.study import _tables
 from objadapt.adaptation.study._records import Arm
 from objadapt.adaptation.study._tuner import Tuner, leaders
+from objadapt.bandits.advice import model_of
 
+_MAX_COMPARED = 12
 _RESULTS = {"a": ("won", "lost"), "b": ("lost", "won"), "tie": ("tied", "tied"), "skip": ()}
 
 
@@ -15,11 +18,31 @@ def count_verdicts(tuner: Tuner) -> int:
         return len(ledger.verdicts)
 
 
-def run_counts(tuner: Tuner) -> dict[int, int]:
-    """Return how often each arm is known to have been trained, by its id."""
+def agreements(tuner: Tuner) -> dict[str | None, float]:
+    """Return the share of each rater's choices that follow the order which the others give.
+
+    It takes a fit for each rater, so only the busiest have one, and only if others saw their runs.
+    """
     with tuner._journal.reading() as ledger:
-        judged = {arm.id for said in ledger.answers.values() for arm in (said.duel.a, said.duel.b)}
-        return dict.fromkeys(judged | ledger.failed, 1) | Counter(arm for arm, _ in ledger.reports)
+        position, raters = tuner._journal.position_of(ledger), list(ledger.raters)
+    evidence, model, shares = position.evidence, model_of(position.advisor), {}
+    for rater, _ in Counter(who for who, _ in raters).most_common(_MAX_COMPARED):
+        is_other = [who != rater for who, _ in raters]
+        rest = evidence._replace(
+            answers=[*compress(evidence.answers, is_other)],
+            raters=[*compress(evidence.raters, is_other)],
+            numbers=(),
+        )
+        if not rest.contenders():
+            continue
+        places = {arm: place for place, arm in enumerate(model.ranking(rest).arms.tolist())}
+        agrees = [
+            (places[a] < places[b]) == (outcome > 0)
+            for (a, b, outcome), other in zip(evidence.answers, is_other, strict=True)
+            if outcome and not other and a in places and b in places
+        ]
+        shares |= {rater: sum(agrees) / len(agrees)} if agrees else {}
+    return shares
 
 
 def keeps_limits(tuner: Tuner) -> bool:

@@ -187,7 +187,9 @@ class Rating:
 
     def _lent(self, ledger: Ledger) -> list[Loan]:
         now = time.time()
-        return [x for x in ledger.loans.current.values() if x.until > now or x.session == self.session]
+        return [
+            x for x in ledger.loans.current.values() if x.until > now or x.session == self.session
+        ]
 
     def _open_offers(self, ledger: Ledger) -> Iterator[_Offer]:
         lent = self._lent(ledger)
@@ -216,7 +218,9 @@ class Rating:
                 return _Offer(due.a, due.b, None, due.first)
         if self._more and len(arms) > 1:
             for avoid in (busy | met, busy | seen):  # a second opinion only when all have met
-                if pair := model_of(position.advisor).most_useful_duel(position.evidence, arms, avoid):
+                if pair := model_of(position.advisor).most_useful_duel(
+                    position.evidence, arms, avoid
+                ):
                     return _Offer(max(pair), min(pair), None)
         return None
 
@@ -253,7 +257,9 @@ class Rating:
             for number, duel in ledger.open.items():
                 if {duel.a.id, duel.b.id} == loan.pair and number not in lent:
                     return number, loan.left if duel.a.id == loan.a else OTHER_SIDE[loan.left]
-        events += opening(ledger, Pairing(loan.a, loan.b, loan.first and loan.a in ledger.unmatched))
+        events += opening(
+            ledger, Pairing(loan.a, loan.b, loan.first and loan.a in ledger.unmatched)
+        )
         return len(ledger.duels) + 1, loan.left
 
     def _own_loan(self, ledger: Ledger, key: str) -> Loan:

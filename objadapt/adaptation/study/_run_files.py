@@ -59,4 +59,7 @@ def _wild(piece: str) -> str:
 def _natural(name: str) -> list[tuple[int, str]]:
     """Return a key that puts 2 before 10."""
     parts = re.split("([0-9]+)", name)
-    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else (0, part) for i, part in enumerate(parts)]
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if i % 2 else (0, part)
+        for i, part in enumerate(parts)
+    ]

@@ -27,7 +27,9 @@ def ranking(position: Position) -> list[dict[str, Any]]:
     rows = []
     for number, *beliefs in zip(*(np.asarray(column).tolist() for column in found), strict=True):
         arm, measures = position.arms[number], means.get(number, {})
-        row = dict(zip(_RANKING_KEYS, [number, arm.name, *beliefs, arm.params, measures], strict=True))
+        row = dict(
+            zip(_RANKING_KEYS, [number, arm.name, *beliefs, arm.params, measures], strict=True)
+        )
         row |= {name: value for name, value in arm.params.items() if name not in row}
         rows.append(row | {heading: measures.get(name) for name, heading in headings.items()})
     return rows

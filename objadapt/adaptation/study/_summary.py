@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from objadapt.adaptation.study import _html
+from objadapt.adaptation.study import html
 from objadapt.adaptation.study._goal import Limits
 from objadapt.adaptation.study._policy import Position
 from objadapt.adaptation.study._records import Arm, label
@@ -74,8 +74,8 @@ class Summary:
         return "\n\n".join([first, *tables, last])
 
     def _repr_html_(self) -> str:
-        tables = [_html.table(header, rows) for header, rows in self._tables()]
-        return _html.block(_html.paragraph(self._headline()), *tables, _html.paragraph(self.advice))
+        tables = [html.table(header, rows) for header, rows in self._tables()]
+        return html.block(html.paragraph(self._headline()), *tables, html.paragraph(self.advice))
 
     def _headline(self) -> str:
         if not self.n_runs:
@@ -133,7 +133,9 @@ def summarise(position: Position) -> Summary:
         limits=dict(found.limits),
         binding=found.binding,
         keeps_limits=found.keeps_limits,
-        advice=" ".join(_on_limits(found, ends, n_runs) + _on_going_on(found, setup.domain, n_runs)),
+        advice=" ".join(
+            _on_limits(found, ends, n_runs) + _on_going_on(found, setup.domain, n_runs)
+        ),
         n_runs=n_runs,
         n_answers=len(evidence.answers),
         _ends=ends,

@@ -12,7 +12,7 @@ import numpy as np
 
 from objadapt._utils.state import encode, storable
 from objadapt._utils.validation import Seed
-from objadapt.adaptation.study import _html, _standings, _tables
+from objadapt.adaptation.study import _standings, _tables, html
 from objadapt.adaptation.study._goal import Goal, Limits
 from objadapt.adaptation.study._journal import Journal
 from objadapt.adaptation.study._log import Ledger
@@ -425,7 +425,7 @@ class Tuner:
         return f"Tuner({setup.domain!r}, {', '.join(f'{k}={v!r}' for k, v in options.items())})"
 
     def _repr_html_(self) -> str:
-        return _html.study(repr(self), self._journal)
+        return html.study(repr(self), self._journal)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # A copy of a tuner with a file uses the same file, as a worker process needs to.

@@ -58,7 +58,9 @@ class GPAdvisor(Advisor):
         It is above 1 for an arm whose own runs have broken one, or have not been measured.
         """
         chances = self._chances(evidence, self._places(evidence, arms)).prod(axis=0)
-        kept = [kept_so_far(limit, len(evidence.arms))[list(arms)] == 1 for limit in evidence.limits]
+        kept = [
+            kept_so_far(limit, len(evidence.arms))[list(arms)] == 1 for limit in evidence.limits
+        ]
         has_kept = np.all(kept, axis=0)
         return np.where(has_kept, np.maximum(_TRUSTED - chances, 0), 2 - chances)
 

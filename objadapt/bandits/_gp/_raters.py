@@ -39,7 +39,9 @@ class Traits(NamedTuple):
         return self.reliability[known], self.lean[known] * data.sides
 
 
-def estimate_traits(data: Observations, gap: FloatArray, unsure: FloatArray, noise: float) -> Traits:
+def estimate_traits(
+    data: Observations, gap: FloatArray, unsure: FloatArray, noise: float
+) -> Traits:
     """Return the traits, given the mean and the variance of each gap without its own answer."""
     order = np.argsort(data.raters, kind="stable")
     raters, starts = np.unique(data.raters[order], return_index=True)

@@ -12,9 +12,9 @@ from objadapt.bandits.evidence import Evidence
 from objadapt.domains.coordinates import all_settings
 
 _N_NEAR, _N_ANYWHERE, _N_CLIMBS, _N_STEPS = 48, 32, 4, 16
-# The shares of the judge's noise and of the luck that are taken to blur a new run. They are below
-# the true 1 and 2, since a run also teaches about weights other than its own.
-_NOISE_BLUR, _LUCK_BLUR = 0.3, 0.5
+# The share of the luck's variance that is taken to blur a new run. It is below the true 2, since a
+# run also teaches about weights other than its own.
+_LUCK_BLUR = 0.5
 _GROW, _SHRINK = 1.3, 0.935  # the reach is steady if one run in five is the best so far
 _MIN_REACH, _MAX_REACH = 0.3, 2.0
 _REFINEMENTS, _N_REFINED = np.geomspace(0.6, 0.04, 6), 16
@@ -49,7 +49,7 @@ def gain_over(
     """
     points = np.concatenate([best[None], pending[-_MAX_SUPPOSED:], failed[-_MAX_SUPPOSED:]])
     places = Places(points, np.zeros(len(points)))
-    blur = _NOISE_BLUR * posterior.noise * judged + _LUCK_BLUR * posterior.luck
+    blur = posterior.noise * judged + _LUCK_BLUR * posterior.luck
     extended = posterior.including(places)
     if len(points) > 1:
         values = posterior.values(places)
@@ -95,7 +95,10 @@ def allowed_candidates(
         centres = space.points(weights[np.argsort(-merits, kind="stable")[:_N_CLIMBS]])
         sizes = size * 2.0 ** rng.uniform(-1.5, 0.5, _N_CLIMBS * _N_REFINED)
         more = space.around(centres.repeat(_N_REFINED, axis=0), sizes, rng)
-        weights, merits = np.concatenate([weights, more]), np.append(merits, merit(space.points(more)))
+        weights, merits = (
+            np.concatenate([weights, more]),
+            np.append(merits, merit(space.points(more))),
+        )
     return weights, merits
 
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from objadapt.cli._options import add_address
 from objadapt.cli._study import _changes, _rate, _views
 from objadapt.cli._study._arguments import ANSWERS, LIMIT, RANGE
 
@@ -80,5 +81,4 @@ def add_parser(subparsers: Any) -> None:
     option("--blind", action="store_true", help="shuffle the sides, and hide weights and paths")
     option = action("serve", _rate.serve, "let people answer duels in a browser")
     option("--show", metavar="PATTERN", required=True, help="such as 'runs/{id}/*.png'")
-    option("--host", default="127.0.0.1", help="the address to listen on (default: this machine)")
-    option("--port", type=int, default=0, help="default: the one of last time, or a free one")
+    add_address(option)

@@ -1,6 +1,5 @@
 """The actions in which people answer: at a prompt, or in a browser."""
 
-import json
 import os
 import shutil
 import sys
@@ -10,13 +9,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from objadapt.cli._output import note, printable
+from objadapt.cli._output import keep_serving, note, printable
 from objadapt.cli._study._arguments import ANSWERS, open_study
 from objadapt.cli._study._printing import arm_json, print_pair, say, title
 
 if TYPE_CHECKING:
     from objadapt.adaptation.study import Rating, RunFiles, Showing
-    from objadapt.page import Page
 
 _REPLIES = {key: word for word in (*ANSWERS, "undo", "quit") for key in (word, word[0])}
 _SIDES = {"a": "left", "b": "right"}
@@ -27,17 +25,6 @@ def serve(args: Namespace) -> None:
     from objadapt import page
 
     keep_serving(page.serve(args.study, args.show, host=args.host, port=args.port), args.json)
-
-
-def keep_serving(page: "Page", as_json: bool) -> None:
-    """Print the addresses, and wait for Ctrl-C."""
-    with page:
-        if as_json:
-            print(json.dumps({"url": page.url, "owner_url": page.owner_url}), flush=True)
-        else:
-            print(f"for raters:    {page.url}\nfor you alone: {page.owner_url}", flush=True)
-            note("serving; Ctrl-C stops")
-        page.wait()
 
 
 def rate(args: Namespace) -> None:

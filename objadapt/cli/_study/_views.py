@@ -21,7 +21,12 @@ def list_(args: Namespace) -> None:
     from objadapt.adaptation.study import standings
 
     tuner = open_study(args)
-    history, waiting, facts, means = tuner.history, tuner.open_duels, standings(tuner), tuner.measures
+    history, waiting, facts, means = (
+        tuner.history,
+        tuner.open_duels,
+        standings(tuner),
+        tuner.measures,
+    )
     if args.json:
         arms = [
             arm_json(arm) | more | ({"measures": means.get(arm.id, {})} if means else {})

@@ -1,4 +1,4 @@
-"""A study as tables for a notebook. Every text is escaped."""
+"""A study as HTML, for a notebook or the owner's view. Every text is escaped."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -29,7 +29,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell(value))}</{tag}>' for value in shown)}</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+    whole = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="scrolls" tabindex="0">{whole}</div>'
 
 
 def study(title: str, journal: Journal) -> str:
