@@ -124,7 +124,8 @@ class OptunaSampler(optuna.samplers.BaseSampler):
 def _evidence(study: optuna.Study, trials: list[FrozenTrial], arms: list[Any]) -> Evidence:
     sign = 1 if study.direction == optuna.study.StudyDirection.MAXIMIZE else -1
     merits: dict[int, tuple[float, float]] = {}
-    pending, failed = [], []
+    pending: list[int] = []
+    failed: list[int] = []
     for arm, trial in enumerate(trials):
         if trial.state == TrialState.COMPLETE and math.isfinite(value := trial.values[0]):
             merits[arm] = math.inf, sign * value

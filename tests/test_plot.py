@@ -136,3 +136,39 @@ def test_without_matplotlib_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     with pytest.raises(ImportError, match="pip install"):
         oa.plot.regret([1])
+
+
+@pytest.fixture(scope="module")
+def limited():
+    box = oa.Box({"$x$": (0.01, 1), "n": oa.Integer(1, 4), "kind": oa.Choice(["p", None])}, ["$x$"])
+    return oa.tune(
+        lambda w: {"t1": 2 - w[0] + w[2], "t2": 1 + w[0]},
+        domain=box,
+        measure=dict,
+        minimize="t1",
+        limits={"t2": (None, 1.5)},
+        n_runs=12,
+        random_state=0,
+    ).tuner
+
+
+def test_the_tradeoff_marks_the_front_the_limit_the_start_and_the_best(ax, limited):
+    lines = {line.get_label(): line for line in oa.plot.tradeoff(limited, "t1", "t2", ax).lines}
+    front = limited.front({"t1": "minimize", "t2": "minimize"})
+    for name, arms in {"best": [limited.best()], "start": limited.arms[:1], "front": front}.items():
+        expected = [[*limited.measures[arm.id].values()] for arm in arms]
+        assert lines[name].get_xydata().tolist() == expected
+    assert set(lines["limit"].get_ydata()) == {1.5}
+    with pytest.raises(ValueError, match="'t3' is unknown"):
+        oa.plot.tradeoff(limited, "t1", "t3", ax)
+
+
+def test_the_ranking_is_drawn_in_the_objectives_units(ax, limited):
+    drawn = oa.plot.ranking(limited, ax, top=5).lines[0].get_xdata()
+    assert list(drawn) == [-row["value"] for row in limited.ranking()[:5]]
+
+
+@pytest.mark.parametrize("draw", [oa.plot.summary, oa.plot.weights])
+def test_choices_are_drawn_by_name(ax, limited, draw):
+    draw(limited, ax).figure.canvas.draw()
+    assert {"p", "None"} <= {text.get_text() for text in ax.texts}

@@ -9,6 +9,7 @@ seeds, and scored by their mean error on other rows. The cache keeps the peers' 
 import argparse
 import json
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ N_REPEATS = 5
 def fit(sizes, loss, steps, rate, seed):
     """Train a perceptron with Adam, and return it as a function."""
     torch.manual_seed(seed)
-    layers = [torch.nn.Linear(a, b) for a, b in zip(sizes, sizes[1:], strict=False)]
+    layers = [torch.nn.Linear(a, b) for a, b in pairwise(sizes)]
     tensors = [tensor for layer in layers for tensor in layer.parameters()]
 
     def net(x):
@@ -79,7 +80,7 @@ class Digits:
 
 
 class Photo:
-    """A patch of a photograph from a third of its pixels, which are noisy. The error is the RMSE."""
+    """A patch of a photograph from a third of its noisy pixels. The error is the RMSE."""
 
     bounds = dict.fromkeys(["absolute", "variation", "bending"], (1e-4, 10))
     bounds |= {"decay": (1e-8, 1e-2)}

@@ -35,7 +35,7 @@ class NetworkProblem:
             self._first.append(0.3 * torch.randn(n_out, generator=rng))
 
     def train(self, params: dict[str, float], state: list | None, steps: int) -> list:
-        """Run Adam from `state`, or from the seed's start if that is None, and return a new state."""
+        """Run Adam from `state`, or from the seed's start if it is None. Return a new state."""
         net = [tensor.clone().requires_grad_() for tensor in state or self._first]
         peak = self.rate if state is None else self.rate / 2
         adam = torch.optim.Adam(net, betas=(0.9, 0.99), fused=True)

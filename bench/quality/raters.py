@@ -1,4 +1,7 @@
-"""Raters who guess or lean, and long logs: python bench/quality/raters.py [--first SEED] [TABLE...]."""
+"""Raters who guess or lean, and long logs.
+
+python bench/quality/raters.py [--first SEED] [TABLE...]
+"""
 
 import resource
 import subprocess
@@ -15,7 +18,7 @@ from studies import main
 
 import objadapt as oa
 
-BOX = oa.Box({name: (0, 1) for name in "wxyz"})
+BOX = oa.Box(dict.fromkeys("wxyz", (0, 1)))
 MIXED = np.array([[1, 0], [1, 0], [1, 0], [0, 0], [0.5, 2]])  # each rater's slope and lean
 GOOD = np.array([[1, 0]] * 5)
 
@@ -98,7 +101,7 @@ def live_regret(seed, raters, option):
 
 
 def live(first):
-    """The mean regret after 60 answers, three a run, when the raters are learned or taken as equal."""
+    """The mean regret after 60 answers, three a run, with the raters learned or equal."""
     for name, raters in {"five good": GOOD, "three good": MIXED, "one good": GOOD[:1]}.items():
         seeds = range(first, first + 300)
         learn, equal = (

@@ -71,7 +71,7 @@ def deblur(rng, variation, curvature, sparsity):
 
 
 def oscillator(rng, initial, data, decay, rate):
-    """Fixed tanh features fitted to u'' + u' + 40u = 0, u(0) = 1, u'(0) = 0 and six noisy points."""
+    """Tanh features fitted to u'' + u' + 40u = 0, u(0) = 1, u'(0) = 0 and six noisy points."""
     t, omega = np.linspace(0, 2, 60), np.sqrt(39.75)
     exact = np.exp(-t / 2) * (np.cos(omega * t) + np.sin(omega * t) / (2 * omega))
     slopes = rng.uniform(2, 5, 40)
@@ -143,7 +143,7 @@ BOUNDS = {
 
 
 def write_table(train, folder):
-    """Train at 200 random weights and 100 near the best of them, and return the stand-in's facts."""
+    """Train at 200 random weights and 100 near the best of them. Return the stand-in's facts."""
     rng, (low, high) = np.random.default_rng(0), np.array(BOUNDS[train]).T
 
     def errors(units):

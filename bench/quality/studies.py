@@ -111,10 +111,10 @@ class Tasks:
         ]  # so that some weights keep both
         self.ends = anchor * 1.05
         for size in np.geomspace(0.1, 0.002, 12):
-            best = units[np.where((errors[1:].T <= self.ends).all(1), errors[0], np.inf).argmin()]
+            best = units[np.where((self.ends >= errors[1:].T).all(1), errors[0], np.inf).argmin()]
             units = np.vstack([best, best + size * rng.normal(size=(500, k))]).clip(0, 1)
             errors = self._errors(units)
-        self.lowest = errors[0, (errors[1:].T <= self.ends).all(1)].min()
+        self.lowest = errors[0, (self.ends >= errors[1:].T).all(1)].min()
 
     def _errors(self, units):
         return 0.2 * (1 + (self._steep * (units - self._best) ** 2).sum(axis=2))

@@ -194,7 +194,8 @@ def open_study(domain: Any, judge: Judge, options: dict[str, Any]) -> Tuner:
     for name, value in {"direction": judge.direction, "objective": judge.objective}.items():
         if options.get(name) not in (None, value):
             raise ValueError(f"{judge.direction} sets {name}={value!r}; leave {name} out")
-    return Tuner(domain, **options | {"direction": judge.direction, "objective": judge.objective})
+    options = {**options, "direction": judge.direction, "objective": judge.objective}
+    return Tuner(domain, **options)
 
 
 def new_loop(tuner: Tuner, train: Callable[[Arm], Run], judge: Judge, n_kept: int | None) -> Loop:

@@ -69,7 +69,7 @@ class ReplayAdvisor(Advisor):
 
     def opponent(self, evidence: Evidence, arm: int, others: Sequence[int]) -> int:
         """Return the best of `others`."""
-        return others[self.values(evidence, others).argmax()]
+        return others[int(self.values(evidence, others).argmax())]
 
     def _weights(self, evidence: Evidence, arms: Sequence[int]) -> list[FloatArray]:
         rows = np.array([evidence.arms[arm] for arm in arms]).reshape(-1, self.domain.k)
@@ -104,7 +104,7 @@ class ReplayAdvisor(Advisor):
 
 
 class RandomAdvisor(ReplayAdvisor):
-    """Random search, whose best arm is the last winner. A step takes no longer as answers pile up."""
+    """Random search, whose best arm is the last winner. A step's time never grows."""
 
     def leaders(self, evidence: Evidence, count: int) -> list[int]:
         """Return up to `count` of the contenders, the latest winners first."""

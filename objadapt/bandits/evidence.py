@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
 
 
 def lists_winners(lefts_won: FloatArray) -> bool:
-    """Tell whether the same side won every duel, so that the sides are not those that were shown."""
+    """Tell whether the same side won every duel, and so the sides are not as they were shown."""
     return not ((lefts_won > 0).any() and (lefts_won < 0).any())
 
 

@@ -7,18 +7,15 @@ import json
 import math
 import numbers
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from objadapt._utils.atomic import replacing
+from objadapt._utils.text import guarded, printable
 
 if TYPE_CHECKING:
     from objadapt.page import Page
-
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def note(text: str) -> None:
@@ -43,11 +40,6 @@ def keep_serving(page: "Page", as_json: bool) -> None:
             print(f"for raters:    {page.url}\nfor you alone: {page.owner_url}", flush=True)
             note("serving; Ctrl-C stops")
         page.wait()
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that text from a file cannot steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, spec: str = ".4g") -> None:
@@ -115,7 +107,4 @@ def _write_rows(file: Any, header: Sequence[str], rows: Iterable[Sequence[Any]])
 def _csv_cell(value: Any) -> Any:
     if not isinstance(value, str):
         return None if value != value else value
-    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-    if _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        value = f"'{value}"
-    return value.replace("\r\n", "\n").replace("\r", "\n")  # csv leaves a lone \r unquoted
+    return guarded(value).replace("\r\n", "\n").replace("\r", "\n")  # csv leaves a lone \r unquoted

@@ -5,9 +5,10 @@ from os.path import expanduser
 from typing import Any
 
 import objadapt as oa
+from objadapt._utils.text import printable
 from objadapt.cli import _options
 from objadapt.cli._options import read_data
-from objadapt.cli._output import held_remarks, note, print_json, print_table, printable, write_csv
+from objadapt.cli._output import held_remarks, note, print_json, print_table, write_csv
 
 
 def add_parser(subparsers: Any) -> None:

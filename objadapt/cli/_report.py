@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from objadapt._utils.atomic import replacing
-from objadapt.cli._output import note, print_table, printable
+from objadapt._utils.text import printable
+from objadapt.cli._output import note, print_table
 from objadapt.tabular.plan import counted
 from objadapt.tabular.targets import better
 

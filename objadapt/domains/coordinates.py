@@ -39,4 +39,6 @@ def all_settings(domain: Domain, most: int) -> FloatArray | None:
     counts = domain.high - domain.low + 1
     if math.prod(counts.tolist()) > most:
         return None
-    return np.ascontiguousarray(np.indices(counts.astype(int)).reshape(domain.k, -1).T + domain.low)
+    return np.ascontiguousarray(
+        np.indices(counts.astype(int).tolist()).reshape(domain.k, -1).T + domain.low
+    )

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy  # which loads `special` on first use
@@ -130,7 +131,7 @@ class Logistic(CompiledLoss):
         )
 
 
-def log_mean(mean: float) -> float:
+def log_mean(mean: Any) -> Any:
     """Return the logarithm, which is kept finite for counts that are all 0."""
     return np.log(np.where(mean > 0, mean, 1e-12))[()]
 

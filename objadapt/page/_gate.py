@@ -33,7 +33,7 @@ class Gate:
 
         first, slash, _ = scope["path"][1:].partition("/")
         app = self._refusal(scope) or self._app_for(first, bool(slash))
-        await app(scope | {"root_path": f"/{first}"}, receive, send_guarded)
+        await app({**scope, "root_path": f"/{first}"}, receive, send_guarded)
 
     def _refusal(self, scope: Scope) -> ASGIApp | None:
         headers = Headers(scope=scope)

@@ -57,7 +57,7 @@ class RunFile(NamedTuple):
         return data[:_MAX_TEXT].decode(encoding, "replace") + rest
 
     def described(self) -> dict[str, str]:
-        """Return what a page needs to show the file. Its name could tell the run, so is left out."""
+        """Return what a page needs to show the file. Its name could tell the run, so is hidden."""
         suffix = self.path.suffix.lower()
         suffix = suffix if re.fullmatch(r"\.[a-z][a-z0-9]{0,11}", suffix) else "nameless"
         if self.media_type:
@@ -112,8 +112,8 @@ class Gallery:
         pairs: list[tuple[RunFile | None, RunFile | None]]
         pairs = [(a.pop(name), b.pop(name)) for name in list(a) if name in b]
         for suffix in sorted({file.path.suffix for file in (*a.values(), *b.values())}):
-            sides = ([f for f in side.values() if f.path.suffix == suffix] for side in (a, b))
-            pairs += zip_longest(*sides)
+            ours, theirs = ([f for f in x.values() if f.path.suffix == suffix] for x in (a, b))
+            pairs += zip_longest(ours, theirs)
         return pairs
 
     def alias(self, file: RunFile, occasion: str) -> str:

@@ -80,22 +80,20 @@ class OwnersView:
         ]
         reported = [name for each in tuner.measures.values() for name in each]
         names = dict.fromkeys([tuner.objective, *tuner.limits, *reported])
-        first, *others = [name for name in names if name in reported] or [None]
-        for other in others[:_N_TRADEOFFS]:
-            if any({first, other} <= each.keys() for each in tuner.measures.values()):
-                found.append(_picture("A trade-off", 3.6, plot.tradeoff, tuner, first, other))
+        known = [name for name in names if name in reported]
+        for other in known[1 : 1 + _N_TRADEOFFS]:
+            if any({known[0], other} <= each.keys() for each in tuner.measures.values()):
+                found.append(_picture("A trade-off", 3.6, plot.tradeoff, tuner, known[0], other))
         return "".join(found)
 
     def _card(self, arm: Arm) -> str:
-        weights = ", ".join(
-            f"{name} = {'None' if value is None else cell(value)}"
+        weights = "".join(
+            html.paragraph(f"{name} = {'None' if value is None else cell(value)}")
             for name, value in arm.params.items()
         )
         files = [self._framed(arm, file) for file in self._gallery.of(arm.id).values()]
         body = "".join(files) or html.paragraph("The pattern matches no file of this run.")
-        return (
-            f"<article><h3>{escape(cell(label(arm)))}</h3>{html.paragraph(weights)}{body}</article>"
-        )
+        return f"<article><h3>{escape(cell(label(arm)))}</h3>{weights}{body}</article>"
 
     def _framed(self, arm: Arm, file: RunFile) -> str:
         about, name = file.described(), escape(cell(file.path.name))
@@ -139,7 +137,7 @@ def _raters(raters: list[dict[str, Any]], agreed: dict[str | None, float]) -> st
             row["rater"] or "(no name)",
             row["answers"],
             f"{agreed[row['rater']]:.0%}" if row["rater"] in agreed else None,
-            *(cell(round(row[trait], 2) + 0.0, ".2f") for trait in ("reliability", "lean")),
+            *(f"{row[trait]:z.2f}" for trait in ("reliability", "lean")),
         ]
         for row in raters
     )

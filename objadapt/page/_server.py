@@ -32,25 +32,29 @@ class Page:
             host = socket.gethostname()
         root = f"http://{f'[{host}]' if ':' in host else host}:{address.port}"
         self.url, self.owner_url = f"{root}/{address.token}/", f"{root}/{address.owner_token}/"
-        self._server, self._listener = server, listener
-        self._thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        self._thread.start()
+        # Not the thread's own join: after Ctrl-C in it, Python 3.11 takes the thread for ended.
+        self._server, self._ended = server, threading.Event()
+        threading.Thread(target=self._run, args=(listener,), daemon=True).start()
         while not server.started:
-            self._thread.join(_TICK)
-            if not self._thread.is_alive():
-                listener.close()
+            if self._ended.wait(_TICK):
                 raise OSError("the page's server did not start; see the output above")
 
     def wait(self) -> None:
         """Block until the page is closed from another thread, or until Ctrl-C."""
-        while self._thread.is_alive():
-            self._thread.join(10 * _TICK)
+        while not self._ended.wait(10 * _TICK):
+            pass
 
     def close(self) -> None:
         """Stop serving, and free the port. Every confirmed answer is in the study already."""
         self._server.should_exit = True
         self.wait()
-        self._listener.close()
+
+    def _run(self, listener: socket.socket) -> None:
+        try:
+            with listener:
+                self._server.run([listener])
+        finally:
+            self._ended.set()
 
     def __enter__(self) -> Self:
         return self

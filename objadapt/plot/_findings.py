@@ -15,8 +15,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BLUE = "#0072B2"
-_BEST = STYLES["best so far"] | {"ls": "none", "label": "best", "zorder": 4}
-_START = {"color": "black", "marker": "D", "mfc": "none", "ms": 8, "ls": "none", "label": "start"}
+_BEST: dict[str, Any] = STYLES["best so far"] | {"ls": "none", "label": "best", "zorder": 4}
+_START: dict[str, Any] = {
+    "color": "black",
+    "marker": "D",
+    "mfc": "none",
+    "ms": 8,
+    "ls": "none",
+    "label": "start",
+}
 _Z80 = 1.2816  # a normal value is within so many sds of its mean four times in five
 
 
@@ -55,12 +62,12 @@ def summary(study: Any, ax: Axes | None = None) -> Axes:
             )
         marks.append(scale.place([start.weights[column], found.best.weights[column]]))
         edge = f", {found.at_edge[name]} edge" if name in found.at_edge else ""
-        names.append(f"{as_label(name)}\n({found.importance[name]:.0%}{edge})")
-    ax.plot([], [], label="optimum (80%)", **band | {"lw": 8})
+        names.append(f"{as_label(name)}\n(importance {found.importance[name]:.0%}{edge})")
+    ax.plot([], [], label="optimum (80%)", color=_BLUE, alpha=band["alpha"], lw=8)
     for places, style in zip(np.transpose(marks), (_START, _BEST), strict=True):
         ax.plot(places, range(len(marks)), **style)
     ax.set_yticks(range(len(names)), names)
-    ax.set(xticks=[], ylim=(len(names) - 0.4, -0.5), ylabel="weight (importance)")
+    ax.set(xticks=[], ylim=(len(names) - 0.4, -0.5))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize="small")

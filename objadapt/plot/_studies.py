@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from objadapt._utils.text import rounded
 from objadapt._utils.validation import FloatArray
 from objadapt.adaptation.study import Tuner
 from objadapt.domains import Box, Choice, Domain, ShiftedBall, Sphere
@@ -74,5 +75,5 @@ class Scale(NamedTuple):
 
     def marks(self) -> list[tuple[float, str]]:
         """Return the place and the text of each choice, or of the two ends."""
-        texts = self.choices or (f"{self.low:.3g}", f"{self.high:.3g}")
+        texts = self.choices or (rounded(self.low, 3), rounded(self.high, 3))
         return [(i / (len(texts) - 1), text) for i, text in enumerate(texts)]

@@ -166,3 +166,53 @@ def test_a_missing_study_is_not_created(study):
     Path("s.db").unlink()
     assert "no study at" in study("ask", code=2)
     assert not Path("s.db").exists()
+
+
+def test_a_study_of_numbers_with_every_kind_of_weight(study):
+    Path("s.db").unlink()
+    ranges = ["kl=0.01:1:log", "n=1:64:log:int", "norm=batch,None,007,true,2"]
+    study("new", "--weight", *ranges, "--minimize", "--objective", "t1", "--limit", "t2=:0.5")
+    assert oa.Tuner.open("s.db").domain.bounds["norm"].choices == ("batch", None, "007", True, 2)
+    for i in range(5):
+        arm = study("suggest", "--json")
+        assert (arm["id"], type(arm["params"]["n"])) == (i, int)
+        study("report", i, f"t1={-i}e-3", f"t2={i / 5}")
+    assert study("best", "--json")["id"] in (1, 2)
+    assert study("summary", "--json")["limits"]["t2"] > 0.5
+    assert "at most 0.5" in study("summary")
+    assert len(study("ranking", "--json")) == len(study("ranking").splitlines()) - 1 == 5
+    assert study("list", "--json")["arms"][4]["measures"] == {"t1": -0.004, "t2": 0.8}
+    assert study("report", 4, "t1=nan", "--json")["failed"]
+    assert "lacks the limited measure 't2'" in study("report", 0, "t1=1", code=2)
+    wider = study("widen", "n=1:128", "norm=2,true,007,None,batch,layer", "--json")
+    assert wider["n"] == {"low": 1, "high": 128, "log": True, "int": True}
+    assert "narrows" in study("widen", "kl=0.1:1", code=2)
+    assert "'n'" in study("sampler", "dl2m", code=2)
+
+
+def test_a_plain_number_needs_a_direction(study):
+    assert "no direction" in study("report", 0, "-1e-3", code=2)
+    study("new", *RANGES, "--maximize", "--answers-per-run", 2)
+    study("add", "style=0", "tv=0", "--outside", "--name", "plain")
+    assert study("report", "plain", "-1e-3", "--json")["measures"] == {"value": -0.001}
+    study("sampler", "linear")
+    assert study("best", "--json")["name"] == "plain"
+
+
+def test_import_says_what_was_new(study):
+    Path("r.csv").write_text("name,style,tv\np,1,0.5\nq,0,0\n")
+    Path("a.csv").write_text("a,b,winner,rater\np,q,q,Ann\n")
+    assert "runs: 2" in study("import", "r.csv", "a.csv")
+    assert "nothing was added" in study("import", "r.csv", "a.csv")
+    assert [row["name"] for row in study("ranking", "--json")] == ["q", "p"]
+    assert [(row["rater"], row["answers"]) for row in study("raters", "--json")] == [("Ann", 1)]
+
+
+def test_blind_rating_shows_no_weight_id_or_path(study):
+    study("ask")
+    make_files(0, 1)
+    shown = study("rate", "--show", "run{id}.png", "--blind", typed="a\n")
+    assert not any(word in shown for word in ("style", "arm", "run0", "run1"))
+    [row] = oa.Tuner.open("s.db").history
+    assert row["answer"] == row.get("left", "a")
+    assert "give --show" in study("rate", "--blind", code=2)

@@ -16,7 +16,7 @@ import numpy as np
 FILES = sorted(
     path for path in Path(__file__).parent.glob("saved/**/*") if path.suffix in (".oa", ".joblib")
 )
-# The default sampler's values and its best arm may improve with a release; its duels may not change.
+# The default sampler's values and best arm may improve with a release; its duels may not change.
 BELIEFS = {"PreferenceGP": slice(None), "Tuner-gp": slice(-5, -3)}
 
 

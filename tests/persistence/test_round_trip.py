@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from persistence.examples import EXAMPLES, SAVED, X, Y, answers
 from persistence.load_alone import check_answers
 from sklearn.base import BaseEstimator, clone

@@ -24,8 +24,8 @@ from objadapt._utils.validation import (
     is_sparse,
 )
 from objadapt.adaptation.search._arms import run_duels
-from objadapt.adaptation.search._panel import Panel, wanted_judges
 from objadapt.adaptation.search._learner import TunedEstimator, fitted_model_args, seeded
+from objadapt.adaptation.search._panel import Panel, wanted_judges
 from objadapt.adaptation.search._pipelines import respond
 from objadapt.adaptation.search._plan import plan_rows
 from objadapt.adaptation.search._routing import find_routes, with_inner_requests

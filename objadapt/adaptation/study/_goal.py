@@ -134,7 +134,7 @@ def as_number(name: str, value: Any) -> float:
     try:
         return float(number)
     except OverflowError:
-        return math.inf if number > 0 else -math.inf
+        return -math.inf if number < 0 else math.inf
 
 
 def _check_name(what: str, name: Any) -> None:

@@ -53,7 +53,7 @@ def import_log(
 
 
 class _Merger:
-    """Turns rows into events. A row is known if the study has as many equal ones as the file so far."""
+    """Turns rows into events. Each row that the study has makes one equal row known."""
 
     def __init__(self, ledger: Ledger, events: list[Event]) -> None:
         self._ledger, self._events = ledger, events

@@ -67,7 +67,7 @@ class Journal:
         events: list[Event] = []
         with self._lock:
             self._mend()
-            store, transaction = self.store, None
+            store = self.store
             with store.transaction(write=True) if store else nullcontext() as transaction:
                 if store and transaction:
                     self._catch_up(store.read(transaction, 1 + len(self.events)))

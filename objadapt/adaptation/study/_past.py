@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from objadapt._utils.text import unguarded
 from objadapt.adaptation.study._tables import MEASURE, RUN_COLUMNS, own_column
 from objadapt.datasets.csv import CsvOptions
 from objadapt.datasets.encoding import values_of_levels
@@ -40,9 +41,6 @@ _WORDS = {
     "draw": "tie",
     "skip": "skip",
 }
-_GUARDED = re.compile(
-    r"'(?=\s*[=+\-@＝＋－＠])"
-)  # as an export keeps a spreadsheet from running it
 _DIVERGED = re.compile(r"[-+]?(nan|inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -79,13 +77,13 @@ class _Sheet:
         self.table = parse_table(source, data, options)
         self._spelt = parse_table(source, data, replace(options, verbatim=self.table.names))
         self.table.lines = None if is_json else self.table.lines
-        self.table.names = [_plain(name) for name in self.table.names]
+        self.table.names = [unguarded(name) for name in self.table.names]
 
     def find(self, *names: str) -> int | None:
         return next((j for j in map(self.table.find, names) if j is not None), None)
 
     def texts(self, j: int | None) -> list[str]:
-        return [""] * len(self.table) if j is None else list(map(_plain, self._spelt.texts(j)))
+        return [""] * len(self.table) if j is None else list(map(unguarded, self._spelt.texts(j)))
 
     def numbers(self, j: int) -> list[float | None]:
         """Return a column with None for a blank, or raise at the first cell that is no number."""
@@ -155,17 +153,15 @@ def read_answers(path: str | os.PathLike[str]) -> list[PastAnswer]:
     """Read a table with two runs, the winner, and perhaps a rater."""
     sheet = _Sheet(path, [*_VERDICTS, *_RATERS, *(name for pair in _PAIRS for name in pair)])
     table, verdict, rater = sheet.table, sheet.find(*_VERDICTS), sheet.find(*_RATERS)
-    found = ((pair, *map(sheet.find, pair)) for pair in _PAIRS)
+    titles: tuple[str, ...] = next((x for x in _PAIRS if None not in map(sheet.find, x)), ())
     others = [j for j in range(len(table.names)) if j not in (verdict, rater, *table.unusable)]
-    titles, a, b = next(
-        (each for each in found if None not in each), ((), *[*others, None, None][:2])
-    )
-    if verdict is None or b is None or (not titles and len(others) != 2):
+    columns = [*map(sheet.find, titles)] or [*others]
+    if verdict is None or len(columns) != 2:
         raise ValueError(
             f"{table.source} has the columns {listed(table.names)}; name them a, b, winner and "
             "rater, or else winner, loser and rater"
         )
-    firsts, seconds, said = sheet.texts(a), sheet.texts(b), sheet.texts(verdict)
+    firsts, seconds, said = map(sheet.texts, [*columns, verdict])
     # An export gives ids, and beside them the names of the runs that have one.
     is_export = titles == ("a", "b") and None not in (sheet.find("duel"), sheet.find("answer"))
     sides = [
@@ -197,7 +193,7 @@ def read_answers(path: str | os.PathLike[str]) -> list[PastAnswer]:
 
 
 def _choices(sheet: _Sheet, j: int, entry: Choice) -> list[Any]:
-    """Return the choice that each cell spells: exactly, or else as a spreadsheet may have saved it."""
+    """Return the choice that each cell spells: exactly, or as a spreadsheet may save it."""
     exact = {str(option): option for option in entry.choices}
     near = {category_key(text): option for text, option in exact.items()}
     near = (near if len(near) == len(exact) else {}) | ({"": None} if None in entry.choices else {})
@@ -207,10 +203,6 @@ def _choices(sheet: _Sheet, j: int, entry: Choice) -> list[Any]:
             raise sheet.fault(row, j, f"is not one of the choices {list(entry.choices)}")
         found.append(exact[text] if text in exact else near[category_key(text)])
     return found
-
-
-def _plain(text: str) -> str:
-    return text[1:] if _GUARDED.match(text) else text
 
 
 def _as_csv(source: str, data: bytes) -> bytes:

@@ -56,7 +56,7 @@ class Position:
         self.owed = {arm: met for arm, met in self.owed.items() if arm not in arms}
 
     def known_pair(self, among: Collection[int] | None = None) -> Pairing | None:
-        """Return a duel that is due and needs no new weights, if there is one `among` these arms."""
+        """Return a duel that is due and needs no new weights, if `among` these arms."""
         if self.owed:
             judged = [arm for arm in self.evidence.contenders() if among is None or arm in among]
             for arm, met in self.owed.items():

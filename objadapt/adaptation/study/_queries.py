@@ -21,11 +21,12 @@ def count_verdicts(tuner: Tuner) -> int:
 def agreements(tuner: Tuner) -> dict[str | None, float]:
     """Return the share of each rater's choices that follow the order which the others give.
 
-    It takes a fit for each rater, so only the busiest have one, and only if others saw their runs.
+    It takes a fit for each rater, so only the busiest have one.
     """
     with tuner._journal.reading() as ledger:
         position, raters = tuner._journal.position_of(ledger), list(ledger.raters)
-    evidence, model, shares = position.evidence, model_of(position.advisor), {}
+    evidence, model = position.evidence, model_of(position.advisor)
+    shares: dict[str | None, float] = {}
     for rater, _ in Counter(who for who, _ in raters).most_common(_MAX_COMPARED):
         is_other = [who != rater for who, _ in raters]
         rest = evidence._replace(
@@ -33,13 +34,13 @@ def agreements(tuner: Tuner) -> dict[str | None, float]:
             raters=[*compress(evidence.raters, is_other)],
             numbers=(),
         )
-        if not rest.contenders():
+        if not rest.answers:
             continue
-        places = {arm: place for place, arm in enumerate(model.ranking(rest).arms.tolist())}
+        worth = model.worth_of_runs(rest).tolist()
         agrees = [
-            (places[a] < places[b]) == (outcome > 0)
+            (worth[a] - worth[b]) * outcome > 0
             for (a, b, outcome), other in zip(evidence.answers, is_other, strict=True)
-            if outcome and not other and a in places and b in places
+            if outcome and not other
         ]
         shares |= {rater: sum(agrees) / len(agrees)} if agrees else {}
     return shares

@@ -212,15 +212,13 @@ class Rating:
             }
         arms = [arm.id for arm in position.arms if arm.id not in position.failed and ready(arm.id)]
         position.set_aside({loan.a for loan in lent if loan.duel is None})
-        due = position.known_pair(set(arms))
-        if due and isinstance(due.a, int) and isinstance(due.b, int):
-            if not {(due.a, due.b), (due.b, due.a)} & busy:
-                return _Offer(due.a, due.b, None, due.first)
+        match position.known_pair(set(arms)):
+            case Pairing(int(a), int(b), first) if not {(a, b), (b, a)} & busy:
+                return _Offer(a, b, None, first)
         if self._more and len(arms) > 1:
+            model = model_of(position.advisor)
             for avoid in (busy | met, busy | seen):  # a second opinion only when all have met
-                if pair := model_of(position.advisor).most_useful_duel(
-                    position.evidence, arms, avoid
-                ):
+                if pair := model.most_useful_duel(position.evidence, arms, avoid):
                     return _Offer(max(pair), min(pair), None)
         return None
 

@@ -40,7 +40,7 @@ class RunFiles:
 
     def _with_id(self, arm: int) -> re.Pattern[str]:
         """Find the id in a path, so that ``{id}*.png`` does not give run 1 the file 10.png."""
-        parts = []
+        parts: list[str] = []
         for text, field, spec, _ in string.Formatter().parse(self._template):
             pieces = _WILDCARD.split(text)
             if parts and len(pieces) > 1 and not pieces[0]:

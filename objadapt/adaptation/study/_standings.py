@@ -63,7 +63,8 @@ def front(position: Position, directions: Any) -> list[Arm]:
         if number not in position.failed and means.keys() >= directions.keys()
     )
     # In this order an arm can be beaten only by an earlier one, and then by one that was kept.
-    kept, arms = np.empty((len(costs), len(directions))), []
+    kept = np.empty((len(costs), len(directions)))
+    arms: list[Arm] = []
     for cost, number in costs:
         rivals = kept[: len(arms)]
         if not ((rivals <= cost).all(axis=1) & (rivals < cost).any(axis=1)).any():

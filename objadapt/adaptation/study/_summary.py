@@ -90,7 +90,7 @@ class Summary:
         )
 
     def _tables(self) -> list[tuple[list[str], list[list[Any]]]]:
-        weights = [
+        weights: list[list[Any]] = [
             [name, _param(value), self._range(name), f"{self.importance[name]:.0%}"]
             for name, value in self.best.params.items()
         ]
@@ -106,7 +106,7 @@ class Summary:
         if isinstance(found, list):
             return ", ".join(map(_param, found))
         edge = f" ({self.at_edge[name]} edge)" if name in self.at_edge else ""
-        return " to ".join(dict.fromkeys(cell(end, ".3g") for end in found)) + edge
+        return " to ".join(dict.fromkeys(cell(end, 3) for end in found)) + edge
 
     def _limit(self, name: str) -> tuple[str, str]:
         if name not in self.limits:

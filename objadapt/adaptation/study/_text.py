@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from objadapt._utils.text import printable, rounded
 
-def cell(value: Any, spec: str = ".4g") -> str:
+
+def cell(value: Any, digits: int = 4) -> str:
     """Return a value as text, in which a user's name cannot steer a terminal."""
-    if value is None or isinstance(value, float):
-        return "-" if value is None else format(value, spec)
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+    if value is None:
+        return "-"
+    return rounded(value, digits) if isinstance(value, float) else printable(str(value))
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

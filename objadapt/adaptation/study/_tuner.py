@@ -118,22 +118,23 @@ class Tuner:
         The start and added arms come first. Then each is new, and away from those that have no
         result yet, so several can be trained at once.
         """
-        journal = self._journal
+        journal, races = self._journal, itertools.count()
         with journal.choosing:
-            for races in itertools.count():
+            while True:
                 with journal.reading() as ledger:
                     position = journal.position_of(ledger)
                     needs_weights = first_untrained(ledger) is None
                 weights = position.next_weights() if needs_weights else None
                 with journal.writing() as (ledger, events):
                     if (number := first_untrained(ledger)) is None:
-                        if weights is None or not position.still_allows(ledger, [weights], races):
+                        if weights is None or not position.still_allows(
+                            ledger, [weights], next(races)
+                        ):
                             continue
                         number = len(ledger.arms)
                         events.append(new_arm(number, weights))
                     events.append(("suggest", {"arm": number}))
-                break
-        return ledger.arms[number]
+                return ledger.arms[number]
 
     def report(self, arm: Arm | int | str, value: Any) -> None:
         """Record how a run did. A second report about an arm is about a second run.
@@ -265,7 +266,7 @@ class Tuner:
                 events.append(("domain", {"domain": encode(domain, [])}))
 
     def set_sampler(self, sampler: str | Sampler) -> None:
-        """Go on with another sampler, given as to the constructor. It hears of all that is known."""
+        """Go on with another sampler, given as to the constructor. It hears all that is known."""
         with self._journal.writing() as (ledger, events):
             now = ledger.setup
             wanted, custom = Setup.from_arguments(now.domain, sampler, now.start, 0, now.goal)

@@ -128,6 +128,11 @@ class GPAdvisor(Advisor):
         unit = LOGITS / posterior.noise**0.5
         return _ranking.ranked(arms, unit * (mean - mean.mean()), unit**2 * covariance)
 
+    def worth_of_runs(self, evidence: Evidence) -> FloatArray:
+        """Return the expected value of each arm's first run, with its luck where that is known."""
+        arms = np.arange(len(evidence.arms))
+        return self._completed(evidence).joint(self._places(evidence, arms.tolist()), arms)[0]
+
     def rater_traits(self, evidence: Evidence) -> dict[str | None, tuple[float, float]]:
         """Return each rater's reliability, and their lean to the left in logits."""
         raters = dict.fromkeys(who for who, _ in evidence.raters)

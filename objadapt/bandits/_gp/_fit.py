@@ -1,4 +1,4 @@
-"""Fitting the Gaussian process: expectation propagation (EP), and the sizes of the prior's parts."""
+"""Fitting the Gaussian process: expectation propagation (EP), and the prior's sizes."""
 
 from dataclasses import replace
 
@@ -36,7 +36,7 @@ def completed(posterior: Posterior, data: Observations, runs: Places) -> Posteri
     All sites are matched at once, so a sweep costs runs³ however many answers there are.
     """
     n, (a, b) = len(data.arms), data.pairs.T
-    if len(data.seen) <= _MAX_OBSERVATIONS and n <= _MAX_RUNS or n > _MAX_COMPLETED:
+    if (len(data.seen) <= _MAX_OBSERVATIONS and n <= _MAX_RUNS) or n > _MAX_COMPLETED:
         return posterior
     posterior = replace(posterior, runs=runs, arms=data.arms)
     prior_mean, prior_covariance = posterior.prior_moments(runs, posterior.luck)
@@ -91,14 +91,14 @@ def _split(data: Observations) -> tuple[Observations, IndexArray, IndexArray]:
 
 
 def _new_sites(data: Observations) -> Sites:
-    tau = _EXACT * data.is_number
+    tau = np.where(data.is_number, _EXACT, 0.0)
     return Sites(len(data.arms), data.pairs, data.seen, tau, tau * data.seen, LAPSE)
 
 
 def _fit_exactly(
     data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior
 ) -> tuple[Posterior, float]:
-    """Interleave sweeps of EP with steps towards the most probable sizes. Also return their score."""
+    """Interleave sweeps of EP with steps towards the likeliest sizes. Also return their score."""
     level, surprise = _LEVEL * data.is_number.any(), runs.shared_surprise(runs)
     sites, traits = _new_sites(data), Traits.typical()
     has_raters = data.raters.max(initial=-1) >= 0
@@ -126,7 +126,7 @@ def _fit_exactly(
         step = np.minimum(np.maximum(wanted, -limit), limit)
         place = place + step
     posterior = Posterior(runs, data.arms, cap, sizes, level, alpha, precision, traits)
-    return posterior, sites.log_evidence(noise) - place @ place / 2
+    return posterior, sites.log_evidence(noise) - float(place @ place) / 2
 
 
 def _take_in(

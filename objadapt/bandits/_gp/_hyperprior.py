@@ -59,7 +59,7 @@ class Hyperprior:
             1.0 * row(luck=2),
             1.2 * row(noise=2),
             0.5 * row(own=2, wiggle=2, luck=2, noise=2),  # all that is not the bowl
-            *(0.35 * row(slope=4 * e, bend=4 * e, own=4 * e, joint=2 * e, curvature=2 * e) for e in each),
+            *(0.7 * row(slope=2 * e, bend=2 * e, own=2 * e, joint=e, curvature=e) for e in each),
             *(0.3 * row(own=2 * e) for e in each),
             *(0.3 * row(reach=2 * e, joint=2 * e) for e in each),
         ])  # fmt: skip

@@ -35,7 +35,7 @@ class Observations(NamedTuple):
         return Observations(self.arms[kept], pairs, *rest), kept
 
     def most_telling(self, n_runs: int, n_observations: int) -> IndexArray:
-        """Choose observations within these limits: the latest, the best, and some from all along."""
+        """Choose observations within these limits: the latest, the best, and some of the rest."""
         count = len(self.seen)
         urgency = np.empty(count)
         for kind, merit in ((~self.is_number, np.arange(count)), (self.is_number, self.seen)):
@@ -49,7 +49,7 @@ class Observations(NamedTuple):
 
 
 def observations(evidence: Evidence, *, warp: bool = True) -> Observations:
-    """Number the runs: the start's and the first of each arm observed, then the repeats."""
+    """Return the data by runs: the start's and each observed arm's first, then repeats."""
     answers = np.array(evidence.answers, dtype=np.intp).reshape(-1, 3)
     numbers = np.array(evidence.numbers, dtype=np.float64).reshape(-1, 2)
     reported = numbers[:, 0].astype(np.intp)

@@ -102,6 +102,6 @@ class Posterior:
         )
 
     def prior_moments(self, places: Places, luck: float) -> tuple[FloatArray, FloatArray]:
-        """Return the prior mean and covariance at the places, with `luck` added to each variance."""
+        """Return the prior mean and covariance at the places, with `luck` in each variance."""
         mean, covariance = Prior(places.points, self.cap, self.sizes[:-2], self.level).moments(luck)
         return mean, covariance + places.shared_surprise(places)

@@ -48,6 +48,7 @@ class PreferenceGP(HistorySampler):
     """
 
     searches_discrete = True
+    _waiting: list[FloatArray]
 
     def ask(self) -> tuple[FloatArray, FloatArray]:
         """Return a challenger away from those still unanswered, then the best arm shown so far."""
@@ -106,7 +107,7 @@ class PreferenceGP(HistorySampler):
 
     def _reset(self) -> None:
         super()._reset()
-        self._waiting: list[FloatArray] = []
+        self._waiting = []
         self._advisor = GPAdvisor(self.domain, self.start)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def reach(evidence: Evidence) -> float:
 def gain_over(
     posterior: Posterior, best: FloatArray, pending: FloatArray, failed: FloatArray, judged: bool
 ) -> Gain:
-    """Return the gain over a point, supposing that pending ones end as expected and failed ones lose.
+    """Return the gain over a point, if pending ones end as expected and failed ones lose.
 
     `judged` tells whether a judge's noise will blur the new run.
     """

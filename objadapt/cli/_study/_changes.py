@@ -3,7 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
-from objadapt.cli._output import note, print_json, printable
+from objadapt._utils.text import printable
+from objadapt.cli._output import note, print_json
 from objadapt.cli._study import _arguments
 from objadapt.cli._study._arguments import open_study
 from objadapt.cli._study._printing import duel_json, print_pair, say, say_arm, title

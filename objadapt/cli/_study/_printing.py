@@ -3,7 +3,8 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from objadapt.cli._output import print_json, print_table, printable
+from objadapt._utils.text import printable
+from objadapt.cli._output import print_json, print_table
 
 if TYPE_CHECKING:
     from objadapt.adaptation.study import Arm, Duel

@@ -9,7 +9,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from objadapt.cli._output import keep_serving, note, printable
+from objadapt._utils.text import printable
+from objadapt.cli._output import keep_serving, note
 from objadapt.cli._study._arguments import ANSWERS, open_study
 from objadapt.cli._study._printing import arm_json, print_pair, say, title
 
@@ -69,9 +70,10 @@ def _converse(rating: "Rating", files: "RunFiles | None", disguises: Path | None
         except ValueError as error:  # such as an arm's having failed meanwhile
             note(str(error))
     waiting = rating.tuner.open_duels
-    for duel in waiting if files and not disguises else ():
-        late = [files.pattern.format(id=x.id) for x in (duel.a, duel.b) if not files.of(x.id)]
-        print(f"duel {duel.id} waits for {printable(' and '.join(late) or 'another rater')}")
+    if files and not disguises:
+        for duel in waiting:
+            late = [files.pattern.format(id=x.id) for x in (duel.a, duel.b) if not files.of(x.id)]
+            print(f"duel {duel.id} waits for {printable(' and '.join(late) or 'another rater')}")
     print("no duel is ready" + ("" if waiting else "; `objadapt study ask` opens the next"))
 
 

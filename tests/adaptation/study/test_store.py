@@ -14,6 +14,8 @@ import objadapt as oa
 from objadapt.adaptation.study import _store
 
 BOX = oa.Box({"style": (0.01, 100), "tv": (0, 1)}, log=["style"])
+NORM = oa.Choice(["batch", None])
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.fixture
@@ -69,7 +71,7 @@ def test_a_drawn_seed_is_stored(path, tmp_path):
 
 
 def test_a_study_saved_in_format_1_opens(path):
-    tuner = oa.Tuner.open(shutil.copy(Path(__file__).parents[1] / "saved" / "study-1.db", path))
+    tuner = oa.Tuner.open(shutil.copy(SAVED / "study-1.db", path))
     assert tuner.domain == BOX
     assert [(r["duel"], r["a"], r["b"], r["answer"], r["rater"]) for r in tuner.history] == [
         (1, 1, 0, "a", "Zoë"),
@@ -79,7 +81,29 @@ def test_a_study_saved_in_format_1_opens(path):
     assert [duel.id for duel in tuner.open_duels] == [2]
     assert [arm.id for arm in tuner.failed_arms] == [3]
     assert tuner.best().id == 1
+    assert path.read_bytes() == (SAVED / "study-1.db").read_bytes()  # reading migrates nothing
     assert BOX.contains(tuner.ask(new=True).a.weights)
+    assert sql(path, "PRAGMA user_version") == [(2,)]
+    assert oa.Tuner.open(path).history == tuner.history
+
+
+@pytest.mark.parametrize("name", ["study-2.db", "tuner-2.oa"])
+def test_a_study_saved_in_format_2_opens(path, name):
+    tuner = (oa.Tuner.open if name.endswith("db") else oa.load)(shutil.copy(SAVED / name, path))
+    assert tuner.domain.bounds == {"kl": (0.1, 100), "n": oa.Integer(1, 4), "norm": NORM}
+    assert (tuner.direction, tuner.objective, tuner.answers_per_run) == ("minimize", "t1", 2)
+    assert tuner.limits == {"t2": (None, 0.5)}
+    assert [(arm.name, *arm.params.values()) for arm in tuner.arms] == [
+        (None, 1, 2, "batch"),
+        ("plain", 0, 1, None),
+        (None, 50, 4, None),
+    ]
+    assert tuner.measures == {0: {"t1": 2, "t2": 0.25}, 1: {"t1": 1, "t2": 0.75}}
+    assert [(r["a"], r["b"], r["answer"], r["rater"]) for r in tuner.history] == [
+        (2, 0, "tie", "Zoë")
+    ]
+    assert "sampler='random'" in repr(tuner)
+    assert tuner.domain.contains(tuner.suggest().weights)
 
 
 def test_tuners_on_one_file_see_each_other(study, path, monkeypatch):
@@ -252,37 +276,50 @@ for i in range(100):
     assert sorted(r["duel"] for r in history) == list(range(1, 201))
 
 
-# The writers are forks of one fresh process, which saves importing NumPy 50 times.
+# The writers are forks of one fresh process, which saves importing NumPy 50 times. Every other one
+# gets a new study of format 1, and is killed around its first write, which migrates the file.
 KILLER = """
-import os, random, signal, sys, time, objadapt as oa
-path, moments, acknowledged = sys.argv[1], random.Random(0), set()
-tuner = oa.Tuner(oa.Simplex(3), sampler="dl2m", path=path)
+import os, random, shutil, signal, sys, time, objadapt as oa
+path, old, moments = sys.argv[1], sys.argv[2], random.Random(0)
+tuner = oa.Tuner(oa.Simplex(3), direction="minimize", sampler="dl2m", path=path)
 duel, began = tuner.ask(), time.perf_counter()
 tuner.tell(duel, "a")
-span = min(3 * (time.perf_counter() - began), 0.05)  # covers an ask and a tell
-for _ in range(50):
+span = min(3 * (time.perf_counter() - began), 0.05)  # covers a few calls
+n_acknowledged, in_old = 0, oa.Tuner.open(shutil.copy(old, path + "old")).history
+for turn in range(50):
+    file = shutil.copy(old, f"{path}{turn}") if turn % 2 else path
     reader, writer = os.pipe()
     if not (pid := os.fork()):
-        tuner = oa.Tuner.open(path)
+        tuner = oa.Tuner.open(file)
+        os.write(writer, b"\\n")
         while True:
-            duel = tuner.ask()
-            tuner.tell(duel, "a")
-            os.write(writer, b"%d\\n" % duel.id)
+            tuner.tell(duel := tuner.ask(), "a")
+            os.write(writer, b"duel %d\\n" % duel.id)
+            tuner.report(duel.a, {"value": duel.id})
+            os.write(writer, b"number %d\\n" % duel.id)
     os.close(writer)
     with os.fdopen(reader) as pipe:
-        acknowledged.add(int(pipe.readline()))
+        lines = [pipe.readline() for _ in range(1 if turn % 2 else 3)]
         time.sleep(moments.uniform(0, span))
         os.kill(pid, signal.SIGKILL)
         assert os.waitpid(pid, 0)[1] == signal.SIGKILL
-        acknowledged.update(map(int, pipe))
-    assert acknowledged <= {record["duel"] for record in oa.Tuner.open(path).history}
-print(len(acknowledged))
+        acknowledged = {line.strip() for line in [*lines[1:], *pipe]}
+    tuner = oa.Tuner.open(file)
+    stored = {f"duel {record['duel']}" for record in tuner.history}
+    stored |= {f"number {report['measures']['value']:.0f}" for report in tuner.reports}
+    assert acknowledged <= stored
+    if turn % 2:
+        assert all(was.items() <= now.items() for was, now in zip(in_old, tuner.history))
+        assert len(tuner.history) >= len(in_old)
+    n_acknowledged += len(acknowledged)
+print(n_acknowledged)
 """
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
-def test_a_killed_writer_loses_no_acknowledged_answer(path):
-    assert int(subprocess.check_output([sys.executable, "-c", KILLER, path])) >= 50
+def test_a_killed_writer_loses_no_acknowledged_answer_or_number(path):
+    command = [sys.executable, "-c", KILLER, path, SAVED / "study-1.db"]
+    assert int(subprocess.check_output(command)) >= 50
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
 
 

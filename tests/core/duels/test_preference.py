@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal, norm
 
 from objadapt._core.duels.acquisition import Gain
 from objadapt._core.duels.preference import Prior
-from objadapt._core.duels.propagation import Sites
+from objadapt._core.duels.propagation import Sites, answer_sites, log_chances
 
 CAP, LEVEL, LUCK, LAPSE = np.array([np.inf, np.inf, 1.5]), 0.7, 0.05, 0.025
 
@@ -108,3 +108,51 @@ def test_shapes_and_indices_are_checked():
         p.prior.across(np.zeros((1, 2)))
     with pytest.raises(ValueError, match="must be about"):
         Gain(p.prior, np.zeros(p.n), np.eye(p.n), p.n, 0.1)
+
+
+def likelihood(gaps, outcome, scale=1.0, lean=0.0):
+    seen = scale * gaps + lean
+    if outcome == 0:
+        return norm.pdf(seen, scale=(np.pi / 2) ** 0.5)
+    return LAPSE + (1 - 2 * LAPSE) * ndtr(outcome * seen)
+
+
+@pytest.mark.parametrize("outcome", [1.0, -1.0, 0.0])
+def test_one_answers_site_and_chance_equal_quadrature(outcome):
+    mean, variance, scale, lean = 0.3, 0.5, 1.4, -0.4
+    gaps = np.linspace(-8, 8, 4001)
+    mass = norm.pdf(gaps, mean, variance**0.5) * likelihood(gaps, outcome, scale, lean)
+    first = np.average(gaps, weights=mass)
+    second = np.average((gaps - first) ** 2, weights=mass)
+    arrays = [np.array([x]) for x in (mean, variance, outcome)]
+    (tau,), (nu,) = answer_sites(*arrays, np.array([scale]), np.array([lean]), LAPSE)
+    assert (tau, nu) == pytest.approx((1 / second - 1 / variance, first / second - mean / variance))
+    chances = log_chances(*arrays, -np.ones(1), np.array([0, scale]), np.array([-lean]), LAPSE)
+    expected = [likelihood(0, outcome, 0, lean), mass.sum() * (gaps[1] - gaps[0])]
+    assert_allclose(np.exp(chances[:, 0]), expected)
+
+
+def test_the_evidence_by_the_judges_noise_matches_finite_differences():
+    p = Problem(4)
+    p.seen = np.array([1.0, -1, 1, 1])
+
+    def converged(variance):
+        sites = p.sites()[0]
+        sites.weigh(np.array([1, 0.6, 1.3, 1]), np.array([0, 0.4, -0.2, 0]))
+        for _ in range(40):
+            sites.refine(variance**0.5)
+        return sites
+
+    def evidence(x):
+        return converged(x[0]).log_evidence(x[0] ** 0.5)
+
+    assert converged(2.0).dual(2**0.5)[2] == pytest.approx(approx_fprime([2.0], evidence)[0], 1e-3)
+
+
+def test_a_cavity_is_the_posterior_without_that_site():
+    p = Problem(4)
+    means, variances = p.sites()[0].cavities()
+    for i, row in enumerate(p.D):
+        rest = (np.delete(x, i, axis=0) for x in (p.D, p.tau, p.nu))
+        mean, K = twin.conditioned(*p.moments(p.sizes, p.points), *rest)
+        assert (means[i], variances[i]) == pytest.approx((row @ mean, row @ K @ row))
