@@ -6,22 +6,12 @@ import numpy as np
 import pytest
 from dl2m_peer import NumpyDL2M
 from quality import judges
+from quality.trainings import TrainingProblem
 from scipy.special import expit
+from stopwatch import CLOCK, counting_only
 
 import objadapt as oa
 
-
-class Stopwatch:
-    """A clock for pytest-benchmark that can leave out what happens between two calls."""
-
-    def __init__(self):
-        self.left_out = 0.0
-
-    def __call__(self):
-        return time.perf_counter() - self.left_out
-
-
-CLOCK = Stopwatch()
 pytestmark = pytest.mark.benchmark(timer=CLOCK)
 
 
@@ -39,18 +29,6 @@ def round_seconds(sampler, k, rounds):
         sampler.tell(a, b, outcome)
         spent += time.perf_counter() - t2 + t1 - t0
     return spent
-
-
-def counting_only(job):
-    """Wrap `job`, which returns the seconds that count, so that CLOCK advances by just those."""
-
-    def run():
-        began = time.perf_counter()
-        counted = job()
-        CLOCK.left_out += time.perf_counter() - began - counted
-        return counted
-
-    return run
 
 
 @pytest.mark.parametrize(("k", "rounds"), [(10, 2000), (100, 500), (400, 50)])
@@ -116,10 +94,11 @@ def test_tuner_step(race, who):
     assert race(job, who, counting_only(lambda: seconds(36, 45)), rounds=rounds, per=10) > 0
 
 
-def test_tuner_step_after_500_answers(race):
+@pytest.mark.parametrize("n_answers", [300, 3000])
+def test_tuner_step_in_a_long_study(race, n_answers):
     judge = judges.quadratic(5, 0)
     tuner = oa.Tuner(judge.domain, random_state=0)
-    arms = [tuner.add(w) for w in judge.domain.sample(np.random.default_rng(0), 500)]
+    arms = [tuner.add(w) for w in judge.domain.sample(np.random.default_rng(0), n_answers)]
 
     def answer(duel):
         tuner.tell(duel, "a" if judge(duel.a.weights, duel.b.weights) > 0 else "b")
@@ -127,6 +106,40 @@ def test_tuner_step_after_500_answers(race):
     for pair in zip(arms[1:], arms, strict=False):
         answer(tuner.ask(pair=pair))
     answer(tuner.ask())
-    job = "Tuner tell + ask with PreferenceGP, K = 5, 500 answers"
-    race(job, "objadapt", lambda: answer(tuner.ask()), rounds=3)
-    assert len(tuner.history) > 500
+    job = f"Tuner tell + ask with PreferenceGP, K = 5, {n_answers:,} runs and answers"
+    race(job, "objadapt", lambda: answer(tuner.ask()), rounds=9)
+    assert len(tuner.history) > n_answers
+
+
+def numbers_seconds(who, problem, first, last):
+    """The time of a suggestion and its report, summed over runs `first` to `last`."""
+    domain, rng, spent = oa.Box(problem.bounds, log=True), np.random.default_rng(0), 0.0
+    if who == "objadapt":
+        tuner = oa.Tuner(domain, direction="minimize", random_state=0)
+    else:
+        optuna = pytest.importorskip("optuna")
+        sampler = getattr(optuna.samplers, who.removeprefix("Optuna "))(seed=0)
+        study = optuna.create_study(sampler=sampler)
+    for run in range(1, last + 1):
+        began = time.perf_counter()
+        if who == "objadapt":
+            params = (arm := tuner.suggest()).params
+        else:
+            trial = study.ask()
+            params = {n: trial.suggest_float(n, *b, log=True) for n, b in problem.bounds.items()}
+        paused = time.perf_counter()
+        error = np.log(problem.run(domain.checked(params), rng=rng))
+        began += time.perf_counter() - paused
+        tuner.report(arm, error) if who == "objadapt" else study.tell(trial, error)
+        spent += (time.perf_counter() - began) * (run >= first)
+    return spent
+
+
+@pytest.mark.parametrize("who", ["objadapt", "Optuna GPSampler", "Optuna TPESampler"])
+def test_suggestion_from_numbers(race, data_dir, who):
+    if who.endswith("GPSampler"):
+        pytest.importorskip("torch").set_num_threads(1)
+    problem = TrainingProblem("pinn", data_dir / "runs")
+    job = "Tuner suggest + report, on the runs of a real training, runs 36 to 45"
+    timed = counting_only(lambda: numbers_seconds(who, problem, 36, 45))
+    assert race(job, who, timed, rounds=5, per=10) > 0

@@ -9,7 +9,7 @@ from typing import Any
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import check_choice, check_count
 from objadapt.adaptation._failures import Failures, described, remark
-from objadapt.adaptation._judging import DivergedError, Judge, Run, check_function
+from objadapt.adaptation._judging import Criterion, DivergedError, Trained, check_function
 from objadapt.adaptation._kept import REUSED, can_change
 from objadapt.adaptation._lineage import Lineage
 from objadapt.adaptation._tune import new_loop, open_study
@@ -117,7 +117,7 @@ def adapt(
     [0, 4, 6, 8]
     """
     check_function("train", train)
-    judge = Judge.checked(prefer, minimize, maximize, both_orders=both_orders, retries=retries)
+    judge = Criterion.checked(prefer, minimize, maximize, both_orders=both_orders, retries=retries)
     check_choice("mode", mode, ("fork", "trunk"))
     warmup, steps = check_count("warmup", warmup, low=0), check_count("steps", steps)
     budget = check_count("budget", budget, low=0)
@@ -162,14 +162,14 @@ class _Adaptation:
 
     tuner: Tuner
     lineage: Lineage
-    judge: Judge
+    judge: Criterion
     warmup: int
     steps: int
 
     def run(self, verbose: bool | int) -> None:
         raise NotImplementedError
 
-    def _attempt(self, failures: Failures, arm: Arm, steps: int) -> Run | Exception:
+    def _attempt(self, failures: Failures, arm: Arm, steps: int) -> Trained | Exception:
         """Continue the model with an arm's weights. An exception is for `failures.failed`."""
         try:
             run = self.lineage.branch(arm, steps)
@@ -278,11 +278,11 @@ class _Trunk(_Adaptation):
             loop.run(n_runs=n_runs, verbose=verbose)
         except KeyboardInterrupt:
             if (best := tuner.best()) in loop.kept.models:
-                lineage.advance(best, steps, Run(loop.kept.models[best], None, {}), save=False)
+                lineage.advance(best, steps, Trained(loop.kept.models[best], None, {}), save=False)
             raise
         best, spent = tuner.best(), before + loop.n_runs * steps
         if best in loop.kept.models:
-            winner = Run(loop.kept.models[best], None, {})
+            winner = Trained(loop.kept.models[best], None, {})
         else:
             remark(f"the state of the best arm, {best.id}, was trained again, and never judged")
             winner = lineage.branch(best, steps)

@@ -22,7 +22,7 @@ class WrongResultError(TypeError):
     """A user's function returned the wrong kind of thing, which no other weights would mend."""
 
 
-class Run(NamedTuple):
+class Trained(NamedTuple):
     """What one training gave."""
 
     model: Any
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
+class Criterion:
     """The arguments of `tune` and `adapt` that say what "better" means."""
 
     prefer: Callable[[Any, Any], Any] | None = None
@@ -77,7 +77,7 @@ class Judge:
         check_function(name, function, "a function f(model) -> number, or a name in measure's dict")
         return cls(None, name, function, cls.objective, *rest)
 
-    def examine(self, model: Any) -> Run:
+    def examine(self, model: Any) -> Trained:
         """Measure a new model, or raise `DivergedError`."""
         if self.prefer is not None:
             value = one_element(model)
@@ -98,9 +98,9 @@ class Judge:
             score = self._call(self.score, model)
             measures[self.objective] = _number(f"the result of {self.direction}", score)
         check_finite_measures(measures, [self.objective] * bool(self.direction) + [*self.limited])
-        return Run(model, model, measures)
+        return Trained(model, model, measures)
 
-    def answer(self, a: Run, b: Run) -> str:
+    def answer(self, a: Trained, b: Trained) -> str:
         """Return "a", "b", "tie" or "skip"."""
         if self.prefer is None:
             first, second = a.measures[self.objective], b.measures[self.objective]

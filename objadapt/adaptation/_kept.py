@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from objadapt.adaptation._failures import remark
-from objadapt.adaptation._judging import Run
+from objadapt.adaptation._judging import Trained
 from objadapt.adaptation.study import Arm, Tuner, leaders
 
 N_LEADERS = 3  # how many of the best arms keep their models
@@ -36,16 +36,18 @@ class KeptRuns:
 
     def __init__(self, n_best: int | None = N_LEADERS) -> None:
         self.models: dict[Arm, Any] = {}
-        self.shown: dict[Arm, Run] = {}
+        self.shown: dict[Arm, Trained] = {}
         self._n_best = n_best
         self._large: set[Arm] = set()
         self._copies = False
 
-    def add(self, arm: Arm, run: Run) -> None:
+    def add(self, arm: Arm, run: Trained) -> None:
         """Take in a new run."""
         model = self._own(arm, run.model)
         self.models[arm] = model
-        self.shown[arm] = Run(None, model if run.shown is run.model else run.shown, run.measures)
+        self.shown[arm] = Trained(
+            None, model if run.shown is run.model else run.shown, run.measures
+        )
         if not _is_small(model):
             self._large.add(arm)
 

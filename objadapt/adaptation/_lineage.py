@@ -9,7 +9,7 @@ from typing import Any
 
 from objadapt._utils.atomic import replacing
 from objadapt.adaptation._failures import described, remark
-from objadapt.adaptation._judging import Judge, Run, WrongResultError
+from objadapt.adaptation._judging import Criterion, Trained, WrongResultError
 from objadapt.adaptation.study import Arm
 
 Leg = tuple[Arm, int]  # one call of `train`: whose weights, and for how many steps
@@ -29,7 +29,7 @@ class Lineage:
     def __init__(
         self,
         train: Callable[[dict[str, Any], Any, int], Any],
-        judge: Judge,
+        judge: Criterion,
         budget: int,
         checkpoint: str | os.PathLike[str] | None,
     ) -> None:
@@ -69,7 +69,7 @@ class Lineage:
             first += steps
         return schedule
 
-    def branch(self, arm: Arm, steps: int) -> Run:
+    def branch(self, arm: Arm, steps: int) -> Trained:
         """Train a copy of the state, and examine the result."""
         try:
             state = copy.deepcopy(self.state)
@@ -84,7 +84,7 @@ class Lineage:
             raise WrongResultError("train must return the state, even if it changes it in place")
         return self._judge.examine(state)
 
-    def advance(self, arm: Arm, steps: int, run: Run, *, save: bool = True) -> None:
+    def advance(self, arm: Arm, steps: int, run: Trained, *, save: bool = True) -> None:
         """Go on from a branch."""
         self._now = [*self._now[0], (arm, steps)], run.model
         if save and self._checkpoint is not None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from objadapt._utils.progress import progress_bar
 from objadapt.adaptation._failures import Failures, remark
-from objadapt.adaptation._judging import Judge, Run
+from objadapt.adaptation._judging import Criterion, Trained
 from objadapt.adaptation._kept import KeptRuns
 from objadapt.adaptation._workers import Job, Workers
 from objadapt.adaptation.study import Arm, Duel, Tuner, count_verdicts, needs_new_arm
@@ -28,7 +28,7 @@ class Loop:
     """
 
     def __init__(
-        self, tuner: Tuner, train: Callable[[Arm], Run], judge: Judge, kept: KeptRuns
+        self, tuner: Tuner, train: Callable[[Arm], Trained], judge: Criterion, kept: KeptRuns
     ) -> None:
         self.tuner, self.train, self.kept, self._judge = tuner, train, kept, judge
         self.failures = Failures(tuner)

@@ -6,7 +6,7 @@ from typing import Any
 
 from objadapt._utils.validation import FloatArray, check_count
 from objadapt.adaptation._failures import described, remark
-from objadapt.adaptation._judging import Judge, Run, check_function
+from objadapt.adaptation._judging import Criterion, Trained, check_function
 from objadapt.adaptation._kept import N_LEADERS, KeptRuns
 from objadapt.adaptation._loops import DuelLoop, Loop
 from objadapt.adaptation._workers import find_workers
@@ -159,7 +159,7 @@ def tune(
     check_function("train", train)
     if isinstance(prefer, Domain) and domain is None:  # tune(train, domain, minimize=...)
         prefer, domain = None, prefer
-    judge = Judge.checked(
+    judge = Criterion.checked(
         prefer,
         minimize,
         maximize,
@@ -187,7 +187,7 @@ def tune(
     return TuneResult(loop, interrupted=False)
 
 
-def open_study(domain: Any, judge: Judge, options: dict[str, Any]) -> Tuner:
+def open_study(domain: Any, judge: Criterion, options: dict[str, Any]) -> Tuner:
     """Begin or reopen the study that takes the judge's results."""
     if judge.direction is None:
         return Tuner(domain, **options)
@@ -198,14 +198,16 @@ def open_study(domain: Any, judge: Judge, options: dict[str, Any]) -> Tuner:
     return Tuner(domain, **options)
 
 
-def new_loop(tuner: Tuner, train: Callable[[Arm], Run], judge: Judge, n_kept: int | None) -> Loop:
+def new_loop(
+    tuner: Tuner, train: Callable[[Arm], Trained], judge: Criterion, n_kept: int | None
+) -> Loop:
     """Return the loop for this kind of judge."""
     if n_kept is None and (judge.prefer is None or tuner.answers_per_run == 1):
         n_kept = N_LEADERS  # with more answers a run, any earlier arm may be the next opponent
     return (Loop if judge.prefer is None else DuelLoop)(tuner, train, judge, KeptRuns(n_kept))
 
 
-def _budget(judge: Judge, n_runs: Any, n_duels: Any) -> dict[str, int]:
+def _budget(judge: Criterion, n_runs: Any, n_duels: Any) -> dict[str, int]:
     if n_runs is not None and n_duels is not None:
         raise ValueError("n_runs and n_duels both set the budget; give only one")
     if n_duels is not None:
@@ -217,7 +219,7 @@ def _budget(judge: Judge, n_runs: Any, n_duels: Any) -> dict[str, int]:
 
 
 def _train_and_examine(
-    train: Callable[..., Any], judge: Judge, named: bool, with_arm: bool, arm: Arm
-) -> Run:
+    train: Callable[..., Any], judge: Criterion, named: bool, with_arm: bool, arm: Arm
+) -> Trained:
     given = arm.params if named else arm.weights
     return judge.examine(train(given, arm) if with_arm else train(given))

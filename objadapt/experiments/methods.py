@@ -50,7 +50,8 @@ def _adapted(mode: str, split: Parts, seed: int) -> Values:
             return (a.val[name] > b.val[name]) == MEASURES[name].greater_is_better
 
         sampler = DL2M(domain, c=0.05, lam=1.0, random_state=seed)
-        result = tune(lambda w: marks(*w), prefer, domain, n_duels=N_DUELS, sampler=sampler)
+        options: dict[str, Any] = {"n_duels": N_DUELS, "n_kept": N_DUELS + 1, "sampler": sampler}
+        result = tune(lambda w: marks(*w), prefer, domain, **options)
         return result.model.test[name]
 
     return {name: search(name) for name in TABLE_MEASURES}

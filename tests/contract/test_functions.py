@@ -161,5 +161,6 @@ print("sklearn" in sys.modules)
 def test_the_stub_for_editors_lists_the_lazy_names():
     stub = ast.parse(Path(oa.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
-    assert sorted(alias.name for node in imports for alias in node.names) == oa.__all__
+    names = sorted(alias.name for node in imports for alias in node.names)
+    assert names == sorted([*oa.__all__, "integrations"])  # a star import must not need Optuna
     assert all(getattr(oa, name).__doc__ for name in oa.__all__)

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from objadapt.adaptation._failures import remark
-from objadapt.adaptation._judging import Judge, Run, check_finite_measures
+from objadapt.adaptation._judging import Criterion, Trained, check_finite_measures
 from objadapt.adaptation._kept import KeptRuns
 from objadapt.adaptation._loops import DuelLoop
 from objadapt.adaptation._protocol import WeightTrainer
-from objadapt.adaptation.search._panel import Panel
+from objadapt.adaptation.search._jury import Jury
 from objadapt.adaptation.study import Arm, Tuner, keeps_limits
 
 
 def run_duels(
-    tuner: Tuner, trainers: Sequence[WeightTrainer], panel: Panel, n_duels: int, verbose: bool | int
+    tuner: Tuner, trainers: Sequence[WeightTrainer], jury: Jury, n_duels: int, verbose: bool | int
 ) -> Any:
     """Run the duels, and return the best arm's model for the first fold."""
     kept = KeptRuns()
 
-    def train(arm: Arm) -> Run:
+    def train(arm: Arm) -> Trained:
         nearest = [None] * len(trainers)
         if kept.models:
             weights = np.array([each.weights for each in (arm, *kept.models)])
@@ -28,11 +28,11 @@ def run_duels(
             nearest = list(kept.models.values())[np.linalg.norm(others - here, axis=1).argmin()]
         # Fold by fold, so that no model starts from one that has seen its validation rows.
         models = [fit(arm.weights, model) for fit, model in zip(trainers, nearest, strict=True)]
-        shown, measures = panel.evaluate(models)
-        check_finite_measures(measures, [panel.name, *tuner.limits])
-        return Run(models, shown, measures)
+        shown, measures = jury.evaluate(models)
+        check_finite_measures(measures, [jury.name, *tuner.limits])
+        return Trained(models, shown, measures)
 
-    DuelLoop(tuner, train, Judge(panel.compare), kept).run(n_duels=n_duels, verbose=verbose)
+    DuelLoop(tuner, train, Criterion(jury.compare), kept).run(n_duels=n_duels, verbose=verbose)
     best = tuner.best()
     if best not in kept.models:
         kept.add(best, run := train(best))

@@ -24,8 +24,8 @@ from objadapt._utils.validation import (
     is_sparse,
 )
 from objadapt.adaptation.search._arms import run_duels
+from objadapt.adaptation.search._jury import Jury, wanted_judges
 from objadapt.adaptation.search._learner import TunedEstimator, fitted_model_args, seeded
-from objadapt.adaptation.search._panel import Panel, wanted_judges
 from objadapt.adaptation.search._pipelines import respond
 from objadapt.adaptation.search._plan import plan_rows
 from objadapt.adaptation.search._routing import find_routes, with_inner_requests
@@ -254,18 +254,18 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         elif isinstance(self.sampler, Sampler):
             domain = self.sampler.domain
         learner = TunedEstimator(estimator, domain, self.adapt, plan.data)
-        panel = Panel(wanted, plan)
-        tuner = self._new_tuner(learner, panel, rng)
+        jury = Jury(wanted, plan)
+        tuner = self._new_tuner(learner, jury, rng)
 
-        arm_settings, final_settings = self._thresholds(learner, panel)
+        arm_settings, final_settings = self._thresholds(learner, jury)
         trainers = [learner.trainer(part, arm_settings) for part in plan.training]
-        model = run_duels(tuner, trainers, panel, n_duels, self.verbose)
+        model = run_duels(tuner, trainers, jury, n_duels, self.verbose)
         del trainers  # their data, before the final fit takes its own memory
         if given is None or arm_settings != final_settings:
             model = learner.trainer(plan.data, final_settings)(tuner.best().weights, model)
-        if panel.direction is None:
+        if jury.direction is None:
             return model, tuner, {}
-        return model, tuner, {arm: found[panel.name] for arm, found in tuner.measures.items()}
+        return model, tuner, {arm: found[jury.name] for arm, found in tuner.measures.items()}
 
     def _respond(self, method: str, X: Any, params: dict[str, Any], *y: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -273,7 +273,7 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             check_sparse_structure("X", X)
         return respond(self.best_estimator_, method, X, *y, **params)
 
-    def _new_tuner(self, learner: TunedEstimator, panel: Panel, rng: np.random.Generator) -> Tuner:
+    def _new_tuner(self, learner: TunedEstimator, jury: Jury, rng: np.random.Generator) -> Tuner:
         start = learner.start()
         if isinstance(self.sampler, Sampler) and not np.array_equal(
             self.sampler.start, self.sampler.domain.center
@@ -281,13 +281,13 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
             start = None  # the user has chosen one
         seed = None if self.random_state is None else rng
         # The other samplers learn from the duels alone, as in the paper.
-        takes_numbers = panel.direction and (
+        takes_numbers = jury.direction and (
             self.sampler == "gp" or type(self.sampler) is PreferenceGP
         )
         return Tuner(
             learner.domain,
-            direction=panel.direction if takes_numbers else None,
-            objective=panel.name if takes_numbers else None,
+            direction=jury.direction if takes_numbers else None,
+            objective=jury.name if takes_numbers else None,
             limits=self.limits,
             sampler=self.sampler,
             start=start,
@@ -325,10 +325,10 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         return replace(given, constant=data.constant, routes=data.routes)
 
     def _thresholds(
-        self, learner: TunedEstimator, panel: Panel
+        self, learner: TunedEstimator, jury: Jury
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the `threshold` parameters of the arms, and those of the final model."""
-        methods = [judge.method for judge in panel.judges.values()]
+        methods = [judge.method for judge in jury.judges.values()]
         if methods[0] == "predict":
             return (learner.thresholds(self.prefer),) * 2
         if set(methods) == {"decision_function"} and hasattr(learner.estimator, methods[0]):

@@ -24,6 +24,8 @@ _T = TypeVar("_T")
 
 _MAX_OPPONENTS = 128  # the best so many are considered
 _TRUSTED = 0.6  # an arm is trusted to keep the limits from this probability on
+# Nothing is ever learned where runs fail, so the gain there stays large, and must be outweighed.
+_CAUTION = 8
 _BINDS = 0.05  # a limit binds if it costs this share of the value's sd over the domain
 
 
@@ -92,7 +94,7 @@ class GPAdvisor(Advisor):
             points = space.points(weights)
             gains *= _search.clearance(space, points, best, np.concatenate([pending, failed]))
         if len(failed):
-            gains *= self._chance_of_training(evidence, points)
+            gains *= self._chance_of_training(evidence, points) ** _CAUTION
         ranked = weights[np.argsort(-gains, kind="stable")]
         taken = [evidence.arms[arm] for arm in (opponent, *waiting, *evidence.failed)]
         return first_untried(self.domain, ranked, evidence.arms, taken, rng)

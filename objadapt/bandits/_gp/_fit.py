@@ -11,7 +11,7 @@ from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.bandits._gp._hyperprior import Hyperprior
 from objadapt.bandits._gp._observations import Observations
 from objadapt.bandits._gp._posterior import Posterior
-from objadapt.bandits._gp._raters import LAPSE, Traits, estimate_traits
+from objadapt.bandits._gp._raters import LAPSE, RaterTraits, estimate_traits
 from objadapt.bandits._gp._space import Places
 
 _N_STEPS = 6  # on the sizes; their prior keeps the optimum near
@@ -100,7 +100,7 @@ def _fit_exactly(
 ) -> tuple[Posterior, float]:
     """Interleave sweeps of EP with steps towards the likeliest sizes. Also return their score."""
     level, surprise = _LEVEL * data.is_number.any(), runs.shared_surprise(runs)
-    sites, traits = _new_sites(data), Traits.typical()
+    sites, traits = _new_sites(data), RaterTraits.typical()
     has_raters = data.raters.max(initial=-1) >= 0
     place = step = np.zeros(len(hyperprior.directions))
     limit = place + 0.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from objadapt._core.duels.preference import Prior
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.bandits._gp._raters import Traits
+from objadapt.bandits._gp._raters import RaterTraits
 from objadapt.bandits._gp._space import Places
 
 
@@ -26,7 +26,7 @@ class Posterior:
     level: float  # the variance of a constant in every value, which only numbers show
     alpha: FloatArray
     precision: FloatArray
-    traits: Traits
+    traits: RaterTraits
 
     @property
     def luck(self) -> float:

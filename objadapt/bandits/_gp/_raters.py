@@ -22,7 +22,7 @@ _LEANS = np.array([-2.4, -1.7, -1.2, -0.8, -0.5, -0.25, 0, 0.25, 0.5, 0.8, 1.2, 
 _LEAN_SHARES = np.array([1, 2, 4, 6, 10, 17, 320, 17, 10, 6, 4, 2, 1]) / 400
 
 
-class Traits(NamedTuple):
+class RaterTraits(NamedTuple):
     """Each rater's reliability and lean. The last entries are those of anyone else."""
 
     reliability: FloatArray
@@ -41,11 +41,11 @@ class Traits(NamedTuple):
 
 def estimate_traits(
     data: Observations, gap: FloatArray, unsure: FloatArray, noise: float
-) -> Traits:
+) -> RaterTraits:
     """Return the traits, given the mean and the variance of each gap without its own answer."""
     order = np.argsort(data.raters, kind="stable")
     raters, starts = np.unique(data.raters[order], return_index=True)
-    traits = Traits.typical(data.raters.max(initial=-1) + 1)
+    traits = RaterTraits.typical(data.raters.max(initial=-1) + 1)
     # A lone rater's unreliability is the judge's noise.
     is_alone = (raters >= 0).sum() == 1
     reliabilities, shares = (np.ones(1), np.ones(1)) if is_alone else (_RELIABILITIES, _SHARES)

@@ -103,11 +103,10 @@ async function converse() {
       state = await post(job ?? { action: "next" });
       if (job) outbox.shift();
       kept("sessionStorage", "outbox", outbox);
-      const known = wasCut ? new Map() : duels; // files may have been cut off too
       duels = new Map(
         state.showings.map((showing) => {
           const same = JSON.stringify(showing);
-          return [same, known.get(same) ?? build(showing)];
+          return [same, duels.get(same) ?? build(showing)];
         }),
       );
       if (job || wasCut) notify(state.problem && `Not done: ${state.problem}.`);

@@ -17,7 +17,9 @@ MIXED = {"x": (0, 1), "n": oa.Integer(1, 3), "kind": oa.Choice(["p", "q"])}
 
 def larger(path, high, n_duels):
     domain = oa.Box({"style": (0, high)})
-    return oa.tune(lambda w: w[0], lambda a, b: a > b, domain, n_duels=n_duels, path=path)
+    return oa.tune(
+        lambda w: w[0], lambda a, b: a > b, domain, n_duels=n_duels, path=path, random_state=0
+    )
 
 
 def test_a_range_can_be_widened(tmp_path):
@@ -65,7 +67,7 @@ def test_the_run_without_a_term_can_join(sampler):
     baseline = tuner.add({"kl": 0, "tv": 1}, outside=True, name="no kl")
     tuner.tell(tuner.ask(), "a")
     assert baseline.params["kl"] == 0
-    assert tuner.best() == baseline or sampler in ("dl2m", "linear")
+    assert tuner.best() == baseline
     assert BOX.contains(tuner.ask().a.weights)
 
 

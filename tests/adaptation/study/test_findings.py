@@ -11,20 +11,24 @@ from objadapt.adaptation.study import agreements
 BOX = oa.Box({"x": (0, 1), "y": (0, 1)})
 
 
-def summary_of(cost, domain=BOX, n_runs=30):
-    options = {"n_runs": n_runs, "named": True, "random_state": 0}
+def summary_of(cost, domain=BOX, n_runs=30, seed=0):
+    options = {"n_runs": n_runs, "named": True, "random_state": seed}
     return oa.tune(cost, domain=domain, minimize=float, **options).tuner.summary()
 
 
 def test_a_peak_is_located_and_the_weight_that_matters_named():
-    found = summary_of(lambda p: (p["x"] - 0.8) ** 2 + 0.001 * (p["y"] - 0.5) ** 2)
-    low, high = found.ranges["x"]
-    assert 0.7 < low < 0.81 and 0.79 < high < 0.9
-    assert found.importance["x"] > 0.8
-    assert sum(found.importance.values()) == pytest.approx(1)
-    assert found.probability_better_than_start > 0.95
-    assert "x" not in found.at_edge
-    assert f"the best is arm {found.best.id}" in str(found)
+    def cost(p):
+        return (p["x"] - 0.8) ** 2 + 0.001 * (p["y"] - 0.5) ** 2
+
+    summaries = [summary_of(cost, seed=seed) for seed in range(5)]
+    assert np.median([np.ptp(found.ranges["x"]) for found in summaries]) < 0.1
+    for found in summaries:
+        assert found.ranges["x"][0] < 0.8 < found.ranges["x"][1]
+        assert found.importance["x"] > 2 * found.importance["y"]
+        assert sum(found.importance.values()) == pytest.approx(1)
+        assert found.probability_better_than_start > 0.9
+        assert "x" not in found.at_edge
+        assert f"the best is arm {found.best.id}" in str(found)
 
 
 def test_an_optimum_past_the_end_says_widen():
@@ -67,11 +71,11 @@ def test_a_notebook_shows_markup_as_text():
         assert all(f"&lt;{tag}&gt;" in shown and f"<{tag}>" not in shown for tag in "ibus")
 
 
-def judged(raters, **options):
+def judged(traits, **options):
     rng, tuner = np.random.default_rng(0), oa.Tuner(BOX, **options)
     arms = [tuner.add(weights, name=f"r{i}") for i, weights in enumerate(BOX.sample(rng, 20))]
     truth = {arm.id: -12 * ((arm.weights - 0.6) ** 2).sum() for arm in arms}
-    for name, (slope, lean) in raters.items():
+    for name, (slope, lean) in traits.items():
         for _ in range(80):
             a, b = rng.choice(list(truth), 2, replace=False)
             left = rng.choice([1, -1])

@@ -41,7 +41,8 @@ def test_raters_get_different_duels_until_a_loan_runs_out(tuner, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
     [his] = bo.showings()
     assert his.duel == hers.duel
-    assert bo.answer(his.key, "tie") and ann.answer(hers.key, "tie")  # hers is a second opinion
+    assert bo.answer(his.key, "tie")
+    assert ann.answer(hers.key, "tie")  # hers is a second opinion
     assert [(row["duel"], row["rater"]) for row in tuner.history] == [(1, "Bo"), (2, "Ann")]
 
 

@@ -44,7 +44,7 @@ def wanted_judges(prefer: Any, scoring: Any, limits: Any, estimator: Any) -> Wan
     return wanted
 
 
-class Panel:
+class Jury:
     """The judges of a search, by name. The first decides the duels.
 
     Attributes
