@@ -24,11 +24,14 @@ plugins:
 validation:
   omitted_files: warn
   anchors: warn
+exclude_docs: "*.py"
 nav:
   - First steps: index.md
   - Which model?: which-model.md
   - Learning weights:
       - Tuning your own loop: tuning.md
+      - Trade-offs and judges: tradeoffs.md
+      - The raters' page: page.md
       - Studies: studies.md
       - Searching an estimator: search.md
       - Samplers and domains: samplers.md
@@ -46,6 +49,7 @@ nav:
       - Drop-in speed-ups: speedups.md
   - Evidence:
       - Benchmarks: benchmarks.md
+      - Tuning real runs: real-runs.md
       - The paper's experiments: paper.md
       - Where we depart from the sources: departures.md
       - Limits: limits.md

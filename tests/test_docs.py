@@ -27,6 +27,11 @@ MODULES = [
 ]
 
 
+def skip_without_libraries(source):
+    for name in re.findall(r"^import (torch|lightgbm|optuna)\b", source, re.MULTILINE):
+        pytest.importorskip(name)
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -39,6 +44,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page):
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    skip_without_libraries(text)
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # so that tracebacks name the line
         exec(compile(padding + block[1], page, "exec"), namespace)
@@ -47,7 +53,8 @@ def test_page(page):
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
 def test_example(script, monkeypatch, capsys, request):
-    if "OBJADAPT_DATA" in script.read_text(encoding="utf-8"):
+    skip_without_libraries(source := script.read_text(encoding="utf-8"))
+    if "OBJADAPT_DATA" in source:
         request.getfixturevalue("data_dir")
     monkeypatch.setattr(sys, "argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")

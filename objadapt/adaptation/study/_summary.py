@@ -166,8 +166,8 @@ def _on_going_on(found: Outlook, domain: Domain, n_runs: int) -> list[str]:
         return ["Go on to look for one that does, or loosen the limits."]
     if found.probability_of_effect < _NO_EFFECT and n_runs >= _PATIENCE * enough:
         return [
-            f"Stop: in {n_runs} runs the weights have made no difference beyond luck. If they "
-            "should, try larger ranges or a surer judge."
+            f"Stop: in {n_runs} runs the weights have shown no difference beyond luck. If they "
+            "should, try larger ranges, a surer judge, or more answers a run."
         ]
     if found.probability_of_effect < 0.5:
         return ["Go on: so far the differences between the runs could be luck."]
