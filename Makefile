@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*/*.,pyx pxd pxi h))
 # pip would compile everything again for each extra, so it only links the package.
 INSTALL := OBJADAPT_BUILD=none $(BIN)/python -m pip install -q --no-build-isolation -e
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile -rfEs
 ifdef OBJADAPT_DATA
 override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
 export OBJADAPT_DATA
@@ -22,8 +22,9 @@ build: $(VENV)/.built
 demo: build
 	$(BIN)/objadapt demo
 
+# Here and below, ARGS go to pytest.
 test: build $(VENV)/.with-test
-	$(PYTEST)
+	$(PYTEST) $(ARGS)
 
 # The other kinds of build go to their own folders, and the tests run from there.
 # The checked one goes by way of the sdist and a wheel, and so tests those too.
@@ -31,9 +32,9 @@ test-checked: $(VENV)/.with-dev
 	rm -rf build/checked/lib
 	OBJADAPT_BUILD=checked $(MAKE) wheel DIST=build/checked/dist
 	$(BIN)/python -m zipfile -e build/checked/dist/*.whl build/checked/lib
-	cd build/checked/lib && PYTHONPATH=$$PWD $(PYTEST) $(CURDIR)/tests
+	cd build/checked/lib && PYTHONPATH=$$PWD $(PYTEST) $(CURDIR)/tests $(ARGS)
 
-# These two need x86-64 Debian, and name the packages that are missing. ARGS go to pytest.
+# These two need x86-64 Debian, and name the packages that are missing.
 test-windows test-arm: test-%:
 	platforms/$*.sh $(ARGS)
 

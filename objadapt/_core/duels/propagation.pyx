@@ -171,6 +171,8 @@ cdef class Sites:
                         blur = (pull * pull - tau * (1 - tau * variance)) / (trust * trust)
                         blur *= 1 if self.seen[i] else tie_variance()
                         by_noise += (blur + pull * self.lean[i] / (trust * noise)) / 2
+                        if not self.seen[i]:  # a tie's site is a density, and its chance is not
+                            by_noise += 1 / (2 * noise * noise)
             self.add_precision_times(-1, self.covariance, rest)
             for i in range(n):  # from −ΛΣ to I − ΣΛ
                 rest[i, i] += 1

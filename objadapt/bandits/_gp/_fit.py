@@ -21,6 +21,10 @@ _MAX_RUNS, _MAX_OBSERVATIONS = 128, 512  # in the exact model, whose cost is run
 _BLOCK = 512  # further observations that are taken in at once
 _MAX_COMPLETED = 2000  # runs; a sweep over so many takes a second
 _N_SWEEPS, _DAMPING = 14, 0.7
+# Half a win and half a loss is best explained by a judge who guesses, but good judges call ties
+# too. So each tie also takes this power of the noise's sd off the evidence.
+_TIE_DISCOUNT = 0.25
+_ALL_TIES = 2.0  # the log odds against any effect that a study of nothing but ties gives
 
 
 def fit(data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior) -> Posterior:
@@ -71,6 +75,12 @@ def evidence_of_effect(
     data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior
 ) -> float:
     """Return the log of the Bayes factor for weights that matter, over luck and noise alone."""
+    if data.is_tie.any():  # the model would count each as a sign of a judge who guesses
+        doubt = _ALL_TIES * float(data.is_tie.mean()) ** 2
+        if data.is_tie.all():
+            return -doubt
+        rest, decided = data.take(np.flatnonzero(~data.is_tie))
+        return evidence_of_effect(rest, runs.take(decided), cap, hyperprior) - doubt
     core, kept, _ = _split(data)
     n, sites, chances = len(core.arms), _new_sites(core), []
     for noise in (0.1, 1.0, 10.0):  # from a judge who sees the luck to one who guesses
@@ -120,6 +130,7 @@ def _fit_exactly(
             break
         gradient = np.append(prior.evidence_gradient(alpha, precision), by_noise)
         gradient[-2:] *= sizes[-2:]
+        gradient[-1] -= _TIE_DISCOUNT * data.is_tie.sum() / 2
         # Newton's step for the hyperprior alone, capped by limits that halve on an overshoot.
         wanted = hyperprior.directions @ gradient - place
         limit = np.where(wanted * step < 0, np.minimum(limit, np.abs(step)) / 2, 1.15 * limit)

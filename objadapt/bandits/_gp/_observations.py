@@ -26,6 +26,11 @@ class Observations(NamedTuple):
         """Which observations are numbers."""
         return self.pairs[:, 1] < 0
 
+    @property
+    def is_tie(self) -> NDArray[np.bool_]:
+        """Which observations are ties."""
+        return (self.seen == 0) & ~self.is_number
+
     def take(self, chosen: IndexArray) -> tuple["Observations", IndexArray]:
         """Return some of the observations, and the numbers here of the runs that they are about."""
         pairs = self.pairs[chosen]

@@ -44,6 +44,22 @@ def test_luck_alone_is_no_finding():
     assert "luck" in found.advice
 
 
+def test_ties_on_a_plateau_do_not_hide_the_slope_that_leads_to_it():
+    def found(height, seed):
+        rng = np.random.default_rng(seed)
+
+        def prefer(a, b):
+            return rng.random() < expit(a - b + 1.5)
+
+        options = {"n_runs": 20, "answers_per_run": 3, "both_orders": True, "start": [0.1, 0.5]}
+        result = oa.tune(lambda w: height * min(w[0], 0.7), prefer, BOX, random_state=0, **options)
+        return result.tuner.summary().probability_better_than_start
+
+    # One unlucky start could explain it too, so the study cannot be sure.
+    with_slope, without = (np.median([found(h, seed) for seed in range(5)]) for h in (12, 0))
+    assert without < 0.6 < 0.75 < with_slope
+
+
 def test_ranges_of_integers_and_choices():
     box = oa.Box({"n": oa.Integer(1, 9), "kind": oa.Choice(["p", None, "q"])})
     found = summary_of(lambda p: abs(p["n"] - 3) + 4 * (p["kind"] is not None), box, 20)

@@ -132,9 +132,10 @@ def test_one_answers_site_and_chance_equal_quadrature(outcome):
     assert_allclose(np.exp(chances[:, 0]), expected)
 
 
-def test_the_evidence_by_the_judges_noise_matches_finite_differences():
+@pytest.mark.parametrize("seen", [[1.0, -1, 1, 1], [0.0, 0, 1, -1]])
+def test_the_evidence_by_the_judges_noise_matches_finite_differences(seen):
     p = Problem(4)
-    p.seen = np.array([1.0, -1, 1, 1])
+    p.seen = np.array(seen)
 
     def converged(variance):
         sites = p.sites()[0]
