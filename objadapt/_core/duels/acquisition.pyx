@@ -29,7 +29,7 @@ cdef class Gain:
 
     def __cinit__(self, Prior prior not None, alpha, precision, Py_ssize_t best, double blur):
         self.k, self.n = prior.terms.k, prior.terms.n
-        if (alpha.shape, precision.shape) != ((self.n,), (self.n, self.n)) or not 0 <= best < self.n:
+        if alpha.shape != (self.n,) or precision.shape != (self.n,) * 2 or not 0 <= best < self.n:
             raise ValueError(f"alpha, precision and best must be about {self.n} points")
         self.prior, self.alpha, self.precision = prior, alpha, precision
         self.best, self.blur = best, blur

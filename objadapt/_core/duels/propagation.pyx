@@ -25,7 +25,7 @@ cdef class Sites:
     """Observations, their sites, and the posterior that they give. For one thread at a time.
 
     `seen` is an answer's outcome, or a number. `tau` and `nu` are where the sites start, and a
-    number's site never changes. The first run wins with probability Φ(reliability·gap/noise + lean),
+    number's site never changes. The first run wins with the chance Φ(reliability·gap/noise + lean),
     but a share `lapse` of the answers is taken to be flipped.
     """
 
