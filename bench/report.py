@@ -6,7 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 
 US = "objadapt"
-TITLES = {"limo": "LIMO", "multilabel": "MarginRanker", "multitask": "Related tasks"}
+TITLES = {
+    "page": "The raters' page",
+    "limo": "LIMO",
+    "multilabel": "MarginRanker",
+    "multitask": "Related tasks",
+}
 METHOD = """\
 # Benchmarks
 

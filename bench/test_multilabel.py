@@ -54,7 +54,9 @@ def test_search_on_two_threads(race, data_dir, n_jobs):
 
 
 def test_search_on_delicious(race, benchmark, data_dir):
-    command = [sys.executable, "-c", PEAK_MEMORY, data_dir / "multilabel" / "delicious.arff"]
+    # By way of a small process, since a child inherits its parent's peak.
+    command = [sys.executable, "-c", "import subprocess, sys; subprocess.check_call(sys.argv[1:])"]
+    command += [sys.executable, "-c", PEAK_MEMORY, data_dir / "multilabel" / "delicious.arff"]
     job = "Read delicious (16,105 rows, 983 labels) and search it, in a new process"
     peak = float(race(job, "objadapt", lambda: subprocess.check_output(command), rounds=1))
     benchmark.extra_info["note"] = f"peak memory {peak:.2f} GB"
