@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCES := setup.py $(wildcard $(addprefix objadapt/_core/*/*.,pyx pxd pxi h))
 # pip would compile everything again for each extra, so it only links the package.
 INSTALL := OBJADAPT_BUILD=none $(BIN)/python -m pip install -q --no-build-isolation -e
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile -rfEs
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile -ra
 ifdef OBJADAPT_DATA
 override OBJADAPT_DATA := $(abspath $(OBJADAPT_DATA))
 export OBJADAPT_DATA

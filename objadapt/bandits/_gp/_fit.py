@@ -15,6 +15,7 @@ from objadapt.bandits._gp._raters import LAPSE, RaterTraits, estimate_traits
 from objadapt.bandits._gp._space import Places
 
 _N_STEPS = 6  # on the sizes; their prior keeps the optimum near
+_N_THOROUGH = 24  # for the evidence, which one overshoot in the last of a few steps would ruin
 _EXACT = 1e5  # the precision of a number: its noise is the run's luck, so this is for rounding
 _LEVEL = 4.0  # warped numbers have mean 0, and the first guess may lie well above or below that
 _MAX_RUNS, _MAX_OBSERVATIONS = 128, 512  # in the exact model, whose cost is runs² × observations
@@ -88,7 +89,7 @@ def evidence_of_effect(
         for _ in range(3):
             sites.refine(noise)
         chances.append(sites.log_evidence(noise))
-    return _fit_exactly(core, runs.take(kept), cap, hyperprior)[1] - max(chances)
+    return _fit_exactly(core, runs.take(kept), cap, hyperprior, _N_THOROUGH)[1] - max(chances)
 
 
 def _split(data: Observations) -> tuple[Observations, IndexArray, IndexArray]:
@@ -106,7 +107,11 @@ def _new_sites(data: Observations) -> Sites:
 
 
 def _fit_exactly(
-    data: Observations, runs: Places, cap: FloatArray, hyperprior: Hyperprior
+    data: Observations,
+    runs: Places,
+    cap: FloatArray,
+    hyperprior: Hyperprior,
+    n_steps: int = _N_STEPS,
 ) -> tuple[Posterior, float]:
     """Interleave sweeps of EP with steps towards the likeliest sizes. Also return their score."""
     level, surprise = _LEVEL * data.is_number.any(), runs.shared_surprise(runs)
@@ -114,19 +119,19 @@ def _fit_exactly(
     has_raters = data.raters.max(initial=-1) >= 0
     place = step = np.zeros(len(hyperprior.directions))
     limit = place + 0.5
-    for turn in range(_N_STEPS + 1):
+    for turn in range(n_steps + 1):
         sizes = hyperprior.sizes(place)
         prior, noise = Prior(runs.points, cap, sizes[:-2], level), sizes[-1] ** 0.5
         mean, covariance = prior.moments(sizes[-2])
         sites.condition(mean, covariance + surprise)
-        for _ in range(2 if turn in (0, _N_STEPS) else 1):
+        for _ in range(2 if turn in (0, n_steps) else 1):
             sites.refine(noise)
         if has_raters and turn:  # the first fit is too rough to blame anyone
             traits = estimate_traits(data, *sites.cavities(), noise)
             sites.weigh(*traits.of(data))
             sites.refine(noise)
         alpha, precision, by_noise = sites.dual(noise)
-        if turn == _N_STEPS:
+        if turn == n_steps:
             break
         gradient = np.append(prior.evidence_gradient(alpha, precision), by_noise)
         gradient[-2:] *= sizes[-2:]
