@@ -87,9 +87,9 @@ def adapt(
     prefer, minimize, maximize : callable
         Exactly one of them, as for `tune`. They are given states.
     mode : {"fork", "trunk"}, default="fork"
-        "fork" continues both arms of each duel from the last winner's state. It gives the better
-        model. "trunk" starts every arm from the warmed-up state, and spends the rest of the budget
-        on the best. It gives weights that can be used again.
+        "fork" continues both arms of each duel from the last winner's state. It gives a schedule
+        of weights. "trunk" starts every arm from the warmed-up state, and spends the rest of the
+        budget on the best. It gives weights that can be used again.
     n_runs : int, optional
         For "trunk", the number of arms. By default they get half of the steps after the warm-up.
     checkpoint : str or Path, optional
