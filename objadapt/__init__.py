@@ -31,6 +31,7 @@ _EXPORTS = {
         "MultiTaskRidge",
         "MultiTaskRidgeCV",
         "MultiTaskSpectral",
+        "Separate",
         "TaskStats",
     ),
     "page": ("serve",),

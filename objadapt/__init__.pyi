@@ -19,6 +19,7 @@ from objadapt.multitask import (
     MultiTaskRidge,
     MultiTaskRidgeCV,
     MultiTaskSpectral,
+    Separate,
     TaskStats,
 )
 from objadapt.page import serve
@@ -55,6 +56,7 @@ __all__ = [
     "RandomChallenger",
     "ResidualFitter",
     "Sampler",
+    "Separate",
     "ShiftedBall",
     "Simplex",
     "Sphere",

@@ -110,7 +110,7 @@ def test_path_shows_each_candidate_and_the_choice(ax, model):
     *curves, choice = oa.plot.path(model, ax).lines
     assert [curve.get_label() for curve in curves] == list(model.cv_errors_)
     assert choice.get_xydata().tolist() == [[model.alpha_, model.best_error_]]
-    assert model.best_error_ == min(curve.get_ydata().min() for curve in curves)
+    assert model.best_error_ in curves[list(model.cv_errors_).index(model.best_label_)].get_ydata()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from objadapt.multitask._classifier import MultiTaskClassifier
 from objadapt.multitask._completion import MatrixCompletion
-from objadapt.multitask._couplings import Clusters, Graph, Isotropic, Learned, Mixture
+from objadapt.multitask._couplings import Clusters, Graph, Isotropic, Learned, Mixture, Separate
 from objadapt.multitask._cv import MultiTaskKernelRidgeCV, MultiTaskRidgeCV
 from objadapt.multitask._regressor import MultiTaskRegressor
 from objadapt.multitask._ridge import MultiTaskKernelRidge, MultiTaskRidge
@@ -23,5 +23,6 @@ __all__ = [
     "MultiTaskRidge",
     "MultiTaskRidgeCV",
     "MultiTaskSpectral",
+    "Separate",
     "TaskStats",
 ]

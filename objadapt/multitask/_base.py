@@ -275,6 +275,10 @@ class MultiTaskModel(CoupledModel):
 
     def _scores(self, X: Any, task: Any) -> FloatArray:
         """Return one value a row if the rows have ids, and otherwise one for each column of Y."""
+        return self._scores_of(*self._rows_to_score(X, task))
+
+    def _rows_to_score(self, X: Any, task: Any) -> tuple[Any, IndexArray | None]:
+        """Return the features, and what `_task_codes` makes of the ids if there are any."""
         check_is_fitted(self)
         X, layout = in_memory(X), self._layout
         if is_frame := column_labels(X) is not None:  # first: the names say more of what is wrong
@@ -288,7 +292,9 @@ class MultiTaskModel(CoupledModel):
                 "the model was fitted with task ids, so it needs each row's id: pass task=, or, "
                 "inside a Pipeline or GridSearchCV, keep the ids in X and set task_column"
             )
-        codes = None if ids is None else self._task_codes(ids)
+        return features, None if ids is None else self._task_codes(ids)
+
+    def _scores_of(self, features: Any, codes: IndexArray | None) -> FloatArray:
         if hasattr(self, "coef_"):
             scores = self._apply(self.coef_, features, codes)
         else:
@@ -298,12 +304,12 @@ class MultiTaskModel(CoupledModel):
                 own = None if codes is None else codes[rows]
                 parts.append(self._apply(self.dual_coef_, self._kernel_rows(features[rows]), own))
             scores = np.concatenate(parts)
-        return scores[:, 0] if codes is None and layout.flat else scores
+        return scores[:, 0] if codes is None and self._layout.flat else scores
 
     def _task_codes(self, ids: Ids) -> IndexArray:
         """Return each row's position in ``tasks_``, or T for an unknown task."""
         check_choice("unknown_task", self.unknown_task, ["mean", "error"])
-        codes = _ids.locate(self.tasks_, ids)
+        codes = _ids.locate(self.tasks_, ids, ordered=self._layout.n_outputs is None)
         if self.unknown_task == "error" and (codes < 0).any():
             _ids.check_same_kind("task", self.tasks_, ids)
             raise ValueError(
@@ -324,11 +330,14 @@ class MultiTaskModel(CoupledModel):
         if codes is None:
             outputs = slice(self._layout.n_outputs)
             return X @ coef[outputs].T + self.intercept_[outputs]
-        intercept = np.append(self.intercept_, self.intercept_.mean())
-        if codes.max() == len(coef):
-            coef = np.vstack([coef, coef.mean(axis=0)])
-        products = MaskedProducts(X, np.arange(len(codes) + 1), codes, len(coef), self.n_jobs)
-        return products.sample(coef) + intercept[codes]
+        new = codes == len(coef)
+        known = np.where(new, 0, codes)
+        products = MaskedProducts(X, np.arange(len(codes) + 1), known, len(coef), self.n_jobs)
+        scores = products.sample(coef) + self.intercept_[known]
+        if new.any():
+            mean = np.full(len(coef), 1 / len(coef)) @ coef
+            scores[new] = X[new] @ mean + self.intercept_.mean()
+        return scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -53,6 +53,42 @@ class Isotropic(Coupling):
         return Blocks.one_group(len(tasks), common=1 - strength)
 
 
+@storable("ScaledIsotropic")
+class ScaledIsotropic(Isotropic):
+    """`Isotropic` as `MultiTaskRidgeCV` chose it, with the two settings that were chosen with it.
+
+    `MultiTaskRidge` takes them as its defaults, so alpha, coupling and intercept name the model.
+    """
+
+    def __init__(self, strength: float, intercept_ratio: Any, feature_scales: Any) -> None:
+        self.strength = strength
+        self.intercept_ratio = intercept_ratio  # intercept_alpha / alpha, or None
+        self.feature_scales = feature_scales
+
+
+@storable("Separate")
+class Separate(Coupling):
+    """Leave the tasks independent, each with a penalty of its own: A = diag(weights).
+
+    Parameters
+    ----------
+    weights : array-like of shape (T,)
+        Positive, and in the order of ``tasks_``. Task t has the penalty ``alpha * weights[t]``.
+    """
+
+    def __init__(self, weights: Any) -> None:
+        self.weights = weights
+
+    def _penalty(self, tasks: Ids) -> Penalty:
+        weights = as_floats("Separate's weights", self.weights, ndim=1)
+        if len(weights) != len(tasks):
+            raise ValueError(f"Separate has {len(weights)} weights for {len(tasks)} tasks")
+        if weights.min() <= 0:
+            raise ValueError(f"Separate's weights must be above 0; got {weights.min():g}")
+        values, group = np.unique(weights, return_inverse=True)
+        return Blocks(group.astype(np.intp, copy=False), values, values)
+
+
 @storable("Graph")
 class Graph(Coupling):
     """Pull neighbours together: Σ M[t, s] |w_t - w_s|² + gamma Σ |w_t|².

@@ -1,4 +1,4 @@
-"""Least squares with alpha, the coupling and the intercept chosen by cross-validation."""
+"""Least squares with alpha, the coupling and the intercept chosen from the data."""
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -16,29 +16,20 @@ from objadapt._data.splits import cross_validation
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, all_or_nothing, check_count
 from objadapt.multitask._base import MultiTaskRegression
-from objadapt.multitask._couplings import Coupling, Isotropic, Mixture, as_coupling
-from objadapt.multitask._data import Complete, Data
+from objadapt.multitask._couplings import Coupling, Mixture, as_coupling
+from objadapt.multitask._data import Complete, Data, Entries
 from objadapt.multitask._folds import Fold, FoldStats, complementary, fold_rows, row_fold, splits_of
 from objadapt.multitask._ids import Ids
-from objadapt.multitask._inputs import check_observed, read_rows
+from objadapt.multitask._inputs import Observed, check_observed, read_rows
 from objadapt.multitask._moments import Moments
-from objadapt.multitask._problem import Problem
-from objadapt.multitask._selection import (
-    Scales,
-    automatic_couplings,
-    fold_errors,
-    leave_one_out_errors,
-)
+from objadapt.multitask._search import Candidates, PenaltySearch, Sample
+from objadapt.multitask._solvers import mixed
 from objadapt.multitask._solvers.choice import choose_form
 from objadapt.multitask._solvers.leave_one_out import Intercept
+from objadapt.multitask._spread import Spread, spread_of
 from objadapt.multitask._stats import TaskStats, check_stats
 
 _DEFAULT_FOLDS = 5
-# Errors within this share of the least are equal, so the order of a sum cannot change the choice.
-_TIE = 1e-9
-
-# All of the data, and either its folds or the rows to leave out one at a time.
-Validation = tuple[Data | Moments, list[Fold] | Data]
 
 
 class _CrossValidated(MultiTaskRegression):
@@ -46,6 +37,7 @@ class _CrossValidated(MultiTaskRegression):
 
     alphas: ArrayLike | None
     cv: Any
+    _spread: Spread | None = None
 
     @all_or_nothing
     def fit(
@@ -70,20 +62,32 @@ class _CrossValidated(MultiTaskRegression):
 
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, task: Any = None, groups: Any = None
-    ) -> Validation:
+    ) -> tuple[Sample]:
         self._check_options()
         if groups is not None and not hasattr(self.cv, "split"):
             raise ValueError("groups needs a splitter that uses them; set cv=GroupKFold(5)")
         if is_dask(X) and self.kernel is None:
-            return self._from_dask(X, y, sample_weight, task, groups)
+            return (self._from_dask(X, y, sample_weight, task, groups),)
         X = in_memory(X)
         observed = self._read(X, y, sample_weight, task)
+        data = observed.data
+        folds = partial(
+            self._folds, observed, groups, partial(read_rows, X, task, self.task_column)
+        )
+        if isinstance(data, Entries) and self._by_likelihood(data.counts, data.n_features):
+            return (Sample("likelihood", data, data.counts, folds, data),)
+        if self.cv is None and self._can_leave_one_out(data):
+            return (Sample("leave-one-out", observed.reduced, data.counts, folds, data),)
+        whole, made = folds()
+        return (Sample("folds", whole, data.counts, lambda: (whole, made)),)
+
+    def _folds(
+        self, observed: Observed, groups: Any, read: Any
+    ) -> tuple[Data | Moments, list[Fold]]:
         data, form, k = observed.data, choose_form(observed.data), self._n_folds()
-        if self.cv is None and self._can_leave_one_out(data) and form != "matrix-free":
-            return observed.reduced, data
         n = data.X.shape[0]
         if k is None:
-            splits = splits_of(self.cv, n, groups, lambda: read_rows(X, task, self.task_column)[1])
+            splits = splits_of(self.cv, n, groups, lambda: read()[1])
         elif form == "primal":
             return complementary([Moments.of(data.rows(rows)) for rows in fold_rows(observed, k)])
         else:
@@ -129,26 +133,33 @@ class _CrossValidated(MultiTaskRegression):
     def _named_tasks(self) -> Ids:
         return Mixture(self._given_couplings() or [None], None)._named_tasks()
 
+    def _by_likelihood(self, counts: Any, n_features: int) -> bool:
+        stated = self.alphas, self.cv, self._given_couplings(), self.task_weight, self.kernel
+        enough = bool(np.count_nonzero(counts) > 1 and counts.sum() > 2)
+        return all(each is None for each in stated) and enough and mixed.fits(counts, n_features)
+
     def _can_leave_one_out(self, data: Data) -> bool:
         if not isinstance(data, Complete) or np.count_nonzero(data.weight) < 2:
             return False
-        given = self._given_couplings()
-        if given is None:
-            return self.kernel is not None or data.n_tasks == 1
-        return all(as_coupling(coupling)._is_fixed for coupling in given)
+        fixed = all(as_coupling(coupling)._is_fixed for coupling in self._given_couplings() or [])
+        return fixed and choose_form(data) != "matrix-free"
 
-    def _from_dask(self, X: Any, y: Any, sample_weight: Any, task: Any, groups: Any) -> Validation:
+    def _from_dask(self, X: Any, y: Any, sample_weight: Any, task: Any, groups: Any) -> Sample:
         from objadapt.multitask._dask import Chunks
 
         chunks, named = Chunks(X, y, sample_weight, task, self.task_column), self._named_tasks()
         if (k := self._n_folds()) is not None:
-            return complementary(
-                self._moments(chunks.total(partial(FoldStats.of, k=k)).folds(named))
+            stats = chunks.total(partial(FoldStats.of, k=k))
+            whole, folds = complementary(self._moments(stats.folds(named)))
+            counts = stats.counts_of(self.tasks_)[:, 1]
+            likely = not whole.shared and self._by_likelihood(counts, whole.n_features)
+            return Sample(
+                "likelihood" if likely else "folds", whole, counts, lambda: (whole, folds)
             )
         n = sum(chunks.sizes())
         splits = splits_of(self.cv, n, in_memory(groups), chunks.ids)
         whole, *parts = self._moments(chunks.totals(TaskStats._of, [np.arange(n), *chain(*splits)]))
-        return whole, list(map(Fold, parts[::2], parts[1::2]))
+        return Sample.of_statistics(whole, list(map(Fold, parts[::2], parts[1::2])))
 
     def _moments(self, parts: Sequence[TaskStats]) -> list[Moments]:
         """Begin a fit to `parts`, and return their statistics over one list of tasks."""
@@ -157,88 +168,37 @@ class _CrossValidated(MultiTaskRegression):
         self._begin(total._layout, total.tasks)
         return [part._on(total.tasks) for part in parts]
 
-    def _solve(self, whole: Data | Moments, validation: list[Fold] | Data) -> Self:
-        """Try every candidate on the folds, or by leaving out single rows, and fit the best."""
-        tasks, scales = self.tasks_, Scales.of(whole, self.task_weight)
-        given, modes = self._given_couplings(), self._modes()
-        couplings = given or automatic_couplings(len(tasks), scales, learned=self.kernel is None)
-        penalties = [as_coupling(coupling)._penalty(tasks) for coupling in couplings]
-        alphas = self._given_alphas()
-        self.alphas_ = (
-            scales.alphas(penalties if given else penalties[:1]) if alphas is None else alphas
-        )
-        problems: dict[Intercept, Problem] = {}
-        if isinstance(validation, Data):
-            problems = {mode: self._problem(whole, mode) for mode in modes}
-            errors = leave_one_out_errors(
-                validation, whole, problems, penalties, self.alphas_, self.verbose
-            )
-        else:
-            errors = fold_errors(
-                self._usable(validation),
-                self._problem,
-                modes,
-                penalties,
-                self.alphas_,
-                local=given is None,
-                verbose=self.verbose,
-            )
-        if not np.isfinite(errors).any():
-            raise ValueError("the validation errors overflow float64; scale X and y nearer to 1")
-
-        first = np.argmax(errors <= np.nanmin(errors) * (1 + _TIE))
-        m, c, a = map(int, np.unravel_index(first, errors.shape))
-        labels = _labels(couplings, modes)
-        self.cv_errors_ = dict(zip(labels, errors.reshape(len(labels), -1), strict=True))
-        self.alpha_, self.fit_intercept_ = float(self.alphas_[a]), modes[m]
-        self.best_coupling_ = clone(couplings[c], safe=False)
-        self.best_label_, self.best_error_ = labels[m * len(couplings) + c], float(errors[m, c, a])
-        problem = problems.get(modes[m]) or self._problem(whole, modes[m])
-        return self._keep(problem.solve(penalties[c], self.alpha_, verbose=self.verbose))
-
-    def _usable(self, folds: list[Fold]) -> list[Fold]:
-        usable = [fold for fold in folds if all(part.task_weights.any() for part in fold)]
-        if not usable:
-            raise ValueError(
-                "no fold of cv has observed targets both to train on and to test on; "
-                "cross-validation needs more than 1 sample"
-            )
-        if self.task_weight == "mean":
-            return [Fold(train, test.mean_weighted()) for train, test in usable]
-        return usable
-
-
-def _labels(couplings: list[Any], modes: list[Intercept]) -> list[str]:
-    """Name each pair of an intercept and a coupling."""
-    names: list[str] = []
-    for coupling in couplings:
-        if isinstance(coupling, Isotropic):
-            name = f"Isotropic({coupling.strength:g})"
-        elif isinstance(coupling, Coupling | str):
-            name = type(as_coupling(coupling)).__name__
-        else:
-            name = "independent" if coupling is None else "matrix"
-        names.append(f"{name} #{len(names) + 1}" if name in names else name)
-    suffixes = [""] if len(modes) == 1 else [", free intercept", ", coupled intercept"]
-    return [name + suffix for suffix in suffixes for name in names]
+    def _solve(self, sample: Sample) -> Self:
+        candidates = Candidates(self._given_couplings(), self._given_alphas(), self._modes())
+        search = PenaltySearch(sample, self.tasks_, self._problem, self.task_weight, self.verbose)
+        choice = search.run(candidates)
+        self.alphas_, self.cv_errors_ = choice.alphas, choice.errors
+        self.alpha_, self.fit_intercept_ = choice.alpha, choice.intercept
+        self.best_coupling_ = clone(choice.coupling, safe=False)
+        self.best_label_, self.best_error_ = choice.label, choice.error
+        if self.kernel is None:
+            self._spread = spread_of(sample, choice, self.task_weight)
+        return self._keep(choice.fit)
 
 
 @storable("MultiTaskRidgeCV")
 class MultiTaskRidgeCV(_CrossValidated):
-    """`MultiTaskRidge` that chooses alpha, the coupling and the intercept by cross-validation.
+    """`MultiTaskRidge` that chooses its penalties, the coupling and the intercept.
 
-    The rows are read once, and every candidate is fitted and tested on the folds' statistics.
+    By default, tasks with rows of their own get their penalties by marginal likelihood, as in a
+    mixed model, and tasks that share their rows by leaving one row out. A learned coupling is tried
+    where that fit shows room for one. With `alphas`, `coupling`, `cv` or `task_weight`, the
+    candidates are cross-validated.
 
     Parameters
     ----------
     alphas : array-like, optional
         The values to try. None takes two a decade, over a range that follows the scale of the data.
     coupling : "auto", a coupling, or a list of couplings
-        "auto" tries independent tasks, five isotropic strengths and a learned coupling.
+        "auto" chooses among independent, isotropic and learned couplings.
     cv : int, splitter or list of splits, optional
-        None leaves one row out at a time if Y is complete, in memory, and no coupling is learned;
-        otherwise it is 5. A count gives each task's rows to the folds in turn. A stratified
-        splitter stratifies by task.
+        A count gives each task's rows to the folds in turn. A stratified splitter stratifies by
+        task. Where None needs folds, there are 5.
     fit_intercept : "auto", bool or "coupled", default="auto"
         "auto" tries True and "coupled".
     task_weight, task_column, unknown_task, n_jobs
@@ -250,13 +210,16 @@ class MultiTaskRidgeCV(_CrossValidated):
     ----------
     alpha_, best_coupling_, fit_intercept_
         The choice, as arguments for `MultiTaskRidge`.
+    intercept_alpha_, feature_scales_
+        Likewise, or None if the marginal likelihood did not choose. `best_coupling_` brings them
+        along, so the three above are enough.
     alphas_ : ndarray
         The values tried, in ascending order.
     cv_errors_ : dict of str to ndarray
-        For each coupling and intercept, the validation mean squared error at each of `alphas_`.
+        For each coupling and intercept tried, the validation mean squared error at `alphas_`.
         "auto" skips alphas far from a path's minimum, which get NaN.
     best_label_, best_error_
-        The key of the chosen path, and its least error.
+        The key of the chosen path, and the chosen model's error.
     coef_, intercept_, tasks_, coupling_, loss_curve_
         As in `MultiTaskRidge`.
     """
@@ -284,6 +247,17 @@ class MultiTaskRidgeCV(_CrossValidated):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def intercept_alpha_(self) -> float | None:
+        """The intercepts' penalty, if the marginal likelihood chose one."""
+        ratio = getattr(self.best_coupling_, "intercept_ratio", None)
+        return None if ratio is None else ratio * self.alpha_
+
+    @property
+    def feature_scales_(self) -> FloatArray | None:
+        """The features' scales, if the marginal likelihood chose them."""
+        return getattr(self.best_coupling_, "feature_scales", None)
+
     @all_or_nothing
     def fit_stats(self, folds: Sequence[TaskStats]) -> Self:
         """Cross-validate on the statistics of two or more folds, and fit to their sum.
@@ -297,7 +271,36 @@ class MultiTaskRidgeCV(_CrossValidated):
         if not isinstance(folds, list | tuple) or len(folds) < 2:
             raise TypeError("folds must be a list of two or more TaskStats, one for each fold")
         parts = self._moments([check_stats(fold, self.task_column) for fold in folds])
-        return self._solve(*complementary(parts))
+        return self._solve(Sample.of_statistics(*complementary(parts)))
+
+    def predict(self, X: Any, *, task: ArrayLike | None = None, return_std: bool = False) -> Any:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X, task
+            As in `MultiTaskRidge.predict`.
+        return_std : bool, default=False
+            Also return the standard deviation of a new observation of average weight: the noise,
+            and the doubt about its task's function.
+
+        Returns
+        -------
+        prediction : ndarray of shape (n,) or (n, T)
+        std : ndarray of the same shape
+            Only with `return_std`.
+        """
+        features, codes = self._rows_to_score(X, task)
+        predicted = self._scores_of(features, codes)
+        if not return_std:
+            return predicted
+        if self._spread is None:
+            raise ValueError(
+                "return_std needs what objadapt 0.1.0 did not save; fit the model again"
+            )
+        return predicted, self._spread.std(features, codes, self._layout.n_outputs).reshape(
+            predicted.shape
+        )
 
 
 @storable("MultiTaskKernelRidgeCV")

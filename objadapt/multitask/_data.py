@@ -16,6 +16,11 @@ from objadapt._core.tasks import grams
 from objadapt._data.masked import MaskedProducts
 from objadapt._utils.validation import FloatArray, IndexArray
 
+# A direct method may hold this many numbers (400 MB).
+MAX_VALUES = 5e7
+# A spread below this share of a column's own size is rounding error.
+CONSTANT = 1e-14
+
 
 class Solution(NamedTuple):
     """One function for each task."""
@@ -81,6 +86,11 @@ class Data(ABC):
         """Each task's total weight."""
         return self.per_task(np.broadcast_to(self.weight, self.y.shape))
 
+    @cached_property
+    def counts(self) -> IndexArray:
+        """Each task's number of observations."""
+        return self.per_task(np.broadcast_to(self.weight > 0, self.y.shape)).astype(np.intp)
+
     def task_means(self, values: FloatArray) -> FloatArray:
         """Return each task's weighted mean of `values`, or 0 if it has no data."""
         return divide(self.per_task(self.weight * values), self.task_weights)
@@ -106,11 +116,24 @@ class Data(ABC):
         """Return G_t w_t for each task, where G_t = Xᵀ diag(ω_t) X."""
         return self.scatter(self.weight * self.sample(coef))
 
-    def with_constant(self, offset: float) -> Self:
-        """Append a feature of ones, and take `offset` off the targets."""
+    def scaled(self, origin: FloatArray, scales: FloatArray) -> Self:
+        """Return the data with the features ``(x - origin) * scales``."""
+        if not sparse.issparse(self.X):
+            return replace(self, X=(self.X - origin) * scales)
+        if not origin.any():
+            return replace(self, X=sparse.csr_array(self.X @ sparse.diags(scales)))
+        if self.X.shape[0] * self.X.shape[1] > MAX_VALUES:
+            raise ValueError(
+                f"intercept_alpha centres X, which would make its {self.X.shape} values dense; "
+                'use fit_intercept="coupled" in its place'
+            )
+        return replace(self, X=(self.X.toarray() - origin) * scales)
+
+    def with_constant(self, offset: float, value: float = 1.0) -> Self:
+        """Append a constant feature, and take `offset` off the targets."""
         if self.is_kernel:
-            return replace(self, X=self.X + 1, y=self.y - offset)
-        ones = np.ones((self.X.shape[0], 1))
+            return replace(self, X=self.X + value**2, y=self.y - offset)
+        ones = np.full((self.X.shape[0], 1), value)
         if sparse.issparse(self.X):
             X = sparse.csr_array(sparse.hstack([self.X, ones], format="csr"))
             return replace(self, X=X, y=self.y - offset)

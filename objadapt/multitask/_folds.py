@@ -81,10 +81,10 @@ def complementary(parts: list[Moments]) -> tuple[Moments, list[Fold]]:
 
 @dataclass(frozen=True)
 class FoldStats:
-    """The statistics of the k folds of some consecutive rows, and each task's count of rows."""
+    """The statistics of the k folds of some consecutive rows, and how many each task has."""
 
     parts: list[TaskStats]
-    counts: IndexArray
+    counts: IndexArray  # of rows that were dealt to the folds, and of observations
 
     @classmethod
     def of(cls, observed: Observed, k: int) -> "FoldStats":
@@ -92,15 +92,14 @@ class FoldStats:
         data, tasks, layout = observed.data, observed.tasks, observed.layout
         folds = fold_rows(observed, k, shift_by_task=False)
         parts = [TaskStats(Moments.of(data.rows(rows)), tasks, layout) for rows in folds]
-        if layout.n_outputs is not None:
-            return cls(parts, np.full(len(tasks), data.X.shape[0]))
-        return cls(parts, np.bincount(data.as_entries().task, minlength=len(tasks)))
+        dealt = data.counts if layout.n_outputs is None else np.full(len(tasks), data.X.shape[0])
+        return cls(parts, np.column_stack([dealt, data.counts]))
 
     def __add__(self, later: "FoldStats") -> "FoldStats":
-        rotated = later.rotated(self._counts(later.parts[0].tasks))
+        rotated = later.rotated(self.counts_of(later.parts[0].tasks)[:, 0])
         parts = [ours + theirs for ours, theirs in zip(self.parts, rotated, strict=True)]
         tasks = parts[0].tasks
-        return FoldStats(parts, self._counts(tasks) + later._counts(tasks))
+        return FoldStats(parts, self.counts_of(tasks) + later.counts_of(tasks))
 
     def folds(self, named: Ids) -> list[TaskStats]:
         """Return what `fold_rows` gives for all of the rows, with the `named` tasks added."""
@@ -109,8 +108,9 @@ class FoldStats:
             return parts
         return replace(self, parts=parts).rotated(np.arange(len(parts[0].tasks)))
 
-    def _counts(self, tasks: Ids) -> IndexArray:
-        return np.append(self.counts, 0)[_ids.locate(self.parts[0].tasks, tasks)]
+    def counts_of(self, tasks: Ids) -> IndexArray:
+        """Return the rows of `counts` for `tasks`."""
+        return np.pad(self.counts, [(0, 1), (0, 0)])[_ids.locate(self.parts[0].tasks, tasks)]
 
     def rotated(self, steps: IndexArray) -> list[TaskStats]:
         """Return the folds with task t's rows moved on by ``steps[t]`` folds."""

@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -16,6 +17,8 @@ Ids: TypeAlias = NDArray[Any]
 
 # Integer ids are counted in a table while it is at most this many times as long, to spare a sort.
 _COUNTS_PER_ID = 4
+# One search in Python costs as much as a vectorised pass over this many tasks.
+_IDS_PER_LOOKUP = 200
 
 
 def as_ids(name: str, value: Any) -> Ids:
@@ -115,14 +118,35 @@ def extended(tasks: Ids, named: Ids) -> Ids:
     return joined(tasks, encode(new)[0]) if len(new) else tasks
 
 
-def locate(tasks: Ids, ids: Ids) -> IndexArray:
-    """Return the position of each id in `tasks`, or -1 where it is absent."""
+def locate(tasks: Ids, ids: Ids, *, ordered: bool = False) -> IndexArray:
+    """Return the position of each id in `tasks`, or -1 where it is absent.
+
+    If `encode` has `ordered` the tasks, a few ids are found without a pass over them.
+    """
+    if ordered and _IDS_PER_LOOKUP * len(ids) < len(tasks):
+        found = _bisected(tasks, ids)
+        if found is not None:
+            return found
     if len(tasks) and _share_a_type(tasks, ids):
-        order = np.argsort(tasks)
+        order = np.argsort(tasks, kind="stable")  # which takes sorted ids in one pass
         found = order[np.searchsorted(tasks[order], ids).clip(max=len(tasks) - 1)]
         return np.where(tasks[found] == ids, found, -1)
     position = {task: t for t, task in enumerate(tasks.tolist())}
     return np.array([position.get(label, -1) for label in ids.tolist()], np.intp)
+
+
+def _bisected(tasks: Ids, ids: Ids) -> IndexArray | None:
+    """Locate `ids` by Python's exact comparisons, or return None if they may not be ordered so."""
+    if _family(tasks) not in "iUO" or _family(ids) not in "iUO":
+        return None
+    found, last = [], len(tasks) - 1
+    try:
+        for label in ids.tolist():
+            place = bisect_left(range(last), label, key=tasks.item)
+            found.append(place if tasks.item(place) == label else -1)
+    except TypeError:
+        return None
+    return None if _family(tasks) == "O" and -1 in found else np.array(found, np.intp)
 
 
 def check_same_kind(name: str, tasks: Ids, ids: Ids) -> None:
@@ -138,7 +162,7 @@ def check_same_kind(name: str, tasks: Ids, ids: Ids) -> None:
 def report_no_match(tasks: Ids, ids: Ids) -> None:
     """Speak up when none of `ids` is a task, unless they are plainly those of one new task."""
     new = encode(ids)[0]
-    if np.isin(list(map(str, new)), list(map(str, tasks))).any():
+    if _family(tasks) != _family(ids) and {*map(str, new)} & {*map(str, tasks)}:
         check_same_kind("task", tasks, ids)
     if len(new) > 1 or _family(tasks) != _family(ids):
         warnings.warn(

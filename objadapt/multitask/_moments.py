@@ -151,11 +151,16 @@ class Moments:
         xx, xy = self.xx * scale[: len(self.xx), None, None], self.xy * scale[:, None]
         return replace(self, task_weights=np.sign(scale), xx=xx, xy=xy, yy=self.yy * scale)
 
-    def with_constant(self, offset: float) -> Self:
-        """Append a feature of ones, and take `offset` off the targets."""
+    def scaled(self, origin: FloatArray, scales: FloatArray) -> Self:
+        """Return the statistics of the features ``(x - origin) * scales``."""
+        xx = self.xx * np.outer(scales, scales)
+        return replace(self, x_mean=(self.x_mean - origin) * scales, xx=xx, xy=self.xy * scales)
+
+    def with_constant(self, offset: float, value: float = 1.0) -> Self:
+        """Append a constant feature, and take `offset` off the targets."""
         return replace(
             self,
-            x_mean=np.pad(self.x_mean, [(0, 0), (0, 1)], constant_values=1),
+            x_mean=np.pad(self.x_mean, [(0, 0), (0, 1)], constant_values=value),
             y_mean=self.y_mean - offset,
             xx=np.pad(self.xx, [(0, 0), (0, 1), (0, 1)]),
             xy=np.pad(self.xy, [(0, 0), (0, 1)]),

@@ -18,6 +18,10 @@ from objadapt._utils.validation import FloatArray, IndexArray
 ZERO = 1e-12
 
 
+def _inverted(values: FloatArray) -> FloatArray:
+    return 1 / np.where(values > 0, values, np.inf)
+
+
 class Penalty(ABC):
     """A symmetric positive semi-definite T x T matrix A."""
 
@@ -57,6 +61,11 @@ class Penalty(ABC):
         """Return B = A⁻¹, the covariance of the tasks. A must not be singular."""
         values, U = self._eigen
         return Matrix((U / values) @ U.T)
+
+    def variances(self, s2: FloatArray, alpha: float) -> FloatArray:
+        """Return the diagonal of (s + alpha A)⁻¹ for each s of `s2`, as columns."""
+        values, U = self._eigen
+        return np.square(U) @ _inverted(s2 + alpha * values[:, None])
 
     @cached_property
     def _eigen(self) -> tuple[FloatArray, FloatArray]:
@@ -137,6 +146,10 @@ class Blocks(Penalty):
     def inverse(self) -> "Blocks":
         return Blocks(self.group, 1 / self.spread, 1 / self.common)
 
+    def variances(self, s2: FloatArray, alpha: float) -> FloatArray:
+        apart, mean = (_inverted(s2 + alpha * part[:, None]) for part in (self.spread, self.common))
+        return (apart + (mean - apart) / self._sizes.clip(min=1)[:, None])[self.group]
+
 
 @storable("PenaltyMatrix")
 class Matrix(Penalty):
@@ -216,6 +229,7 @@ class Unknown:
     shared_mean: bool
     tol: float
     max_iter: int
+    rough: bool = False  # only a validation error is wanted
 
 
 def weighted_sum(parts: list[Penalty], weights: FloatArray) -> Penalty:

@@ -30,6 +30,9 @@ class Problem:
     The systems know a free intercept or none. A coupled one is made here, from a feature of ones.
     It starts from the pooled mean, which is taken off y, or else from an `offset` that the system
     adds to its scores. `mean_penalty` is `learn_coupling`'s.
+
+    The features are multiplied by `scales`. With an `intercept_ratio`, they are centred too, and
+    the intercept is coupled under that many times their penalty.
     """
 
     def __init__(
@@ -41,12 +44,22 @@ class Problem:
         system: Callable[[Data | Moments, bool], System] = least_squares,
         offset: float | None = None,
         mean_penalty: float = 0.0,
+        scales: FloatArray | None = None,
+        intercept_ratio: float | None = None,
     ) -> None:
+        self._origin, self._scales, self._constant = np.zeros(source.n_features), scales, 1.0
+        if intercept_ratio is not None:
+            fit_intercept = "coupled" if intercept_ratio else True
+            self._scales = np.ones(source.n_features) if scales is None else scales
+        if intercept_ratio:
+            self._origin, self._constant = source.pooled_x(), intercept_ratio**-0.5
+        if self._scales is not None:
+            source = source.scaled(self._origin, self._scales)
         self._source, self._mean_penalty, self.task_weight = source, mean_penalty, task_weight
         self._coupled, self._reflector = fit_intercept == "coupled", None
         if self._coupled:
             self._offset = source.pooled_y() if offset is None else offset
-            source = source.with_constant(self._offset if offset is None else 0.0)
+            source = source.with_constant(self._offset if offset is None else 0.0, self._constant)
         if task_weight == "mean":
             source = source.mean_weighted()
         if isinstance(source, Moments) and fit_intercept is not True:
@@ -82,9 +95,12 @@ class Problem:
         if self._coupled and self._source.is_kernel:
             intercept = self._offset + coef.sum(axis=1)
         elif self._coupled:
-            coef, intercept = coef[:, :-1], self._offset + coef[:, -1]
+            coef, intercept = coef[:, :-1], self._offset + self._constant * coef[:, -1]
         elif self.system.centre and not self._source.task_weights.all():
             intercept = self._with_missing_intercepts(coef, intercept, penalty)
+        if self._scales is not None:
+            coef = coef * self._scales
+            intercept = intercept - coef @ self._origin
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("the fit overflows float64; scale X, y or alpha nearer to 1")
         return Fit(Solution(np.ascontiguousarray(coef), intercept), penalty, [], inner)

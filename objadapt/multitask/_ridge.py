@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from objadapt._data.arrays import as_floats
 from objadapt._data.containers import is_dask
 from objadapt._utils.state import storable
-from objadapt._utils.validation import all_or_nothing
+from objadapt._utils.validation import all_or_nothing, check_real
 from objadapt.multitask._base import MultiTaskRegression
-from objadapt.multitask._couplings import read_matrix
+from objadapt.multitask._couplings import ScaledIsotropic, read_matrix
 from objadapt.multitask._data import Complete, Data
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._problem import Problem
@@ -46,6 +48,12 @@ class MultiTaskRidge(_LeastSquares):
     fit_intercept : bool or "coupled", default=True
         True gives each task a free intercept. "coupled" centres y on its pooled mean and penalises
         the intercepts like a feature, which suits tasks with few rows.
+    intercept_alpha : float, optional
+        Couples the intercepts under a penalty of their own, in place of `alpha`. They are then the
+        tasks' levels at the mean of X, so an offset in X changes nothing. 0 leaves them free.
+    feature_scales : array-like of shape (d,), optional
+        The penalty is on ``coef_ / feature_scales``, as if X had been multiplied by them. A scale
+        of 0 leaves the feature out.
     task_weight : None or "mean"
         "mean" divides ω by the task's total, so that every task counts alike.
     error_coupling : T x T matrix, optional
@@ -86,6 +94,8 @@ class MultiTaskRidge(_LeastSquares):
         *,
         coupling: Any = None,
         fit_intercept: bool | str = True,
+        intercept_alpha: float | None = None,
+        feature_scales: ArrayLike | None = None,
         task_weight: str | None = None,
         error_coupling: Any = None,
         task_column: str | int | None = None,
@@ -96,6 +106,8 @@ class MultiTaskRidge(_LeastSquares):
         self.alpha = alpha
         self.coupling = coupling
         self.fit_intercept = fit_intercept
+        self.intercept_alpha = intercept_alpha
+        self.feature_scales = feature_scales
         self.task_weight = task_weight
         self.error_coupling = error_coupling
         self.task_column = task_column
@@ -166,7 +178,7 @@ class MultiTaskRidge(_LeastSquares):
         return self._ridge_problem(complete._moments)
 
     def _ridge_problem(self, source: Data | Moments) -> Problem:
-        options = {}
+        options = self._scaling(source.n_features)
         if self.error_coupling is not None:
             if not (
                 isinstance(source, Complete) or (isinstance(source, Moments) and source.shared)
@@ -180,6 +192,29 @@ class MultiTaskRidge(_LeastSquares):
                 raise ValueError("error_coupling is not positive definite; add to its diagonal")
             options["system"] = partial(CoupledErrors, P=P.dense())
         return self._problem(source, self._intercept(), **options)
+
+    def _scaling(self, n_features: int) -> dict[str, Any]:
+        """Return `feature_scales` and `intercept_alpha` as options of a `Problem`."""
+        scales, ratio = self.feature_scales, None
+        chosen = self.coupling
+        if isinstance(chosen, ScaledIsotropic) and len(chosen.feature_scales) == n_features:
+            scales = chosen.feature_scales if scales is None else scales
+            ratio = chosen.intercept_ratio if self._intercept() == "coupled" else None
+        if self.intercept_alpha is not None:
+            if self._intercept() is False:
+                raise ValueError("intercept_alpha needs an intercept, but fit_intercept is False")
+            if (ratio := check_real("intercept_alpha", self.intercept_alpha, low=0)) > 0:
+                ratio /= check_real(
+                    "alpha, beside an intercept_alpha,", self.alpha, low=0, strict=True
+                )
+        if scales is not None:
+            scales = as_floats("feature_scales", scales, ndim=1)
+            if len(scales) != n_features or scales.min() < 0:
+                raise ValueError(
+                    f"feature_scales must hold a value of at least 0 for each of the {n_features} "
+                    f"features; got {len(scales)}, from {scales.min(initial=np.inf):g} up"
+                )
+        return {"scales": scales, "intercept_ratio": ratio}
 
     def __getstate__(self) -> dict[str, Any]:
         # The statistics are d times the size of the model, and give away a small task's rows.

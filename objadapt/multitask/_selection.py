@@ -1,6 +1,6 @@
 """The validation errors of couplings, intercepts and alphas: by folds, or leaving one row out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from scipy import sparse
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._couplings import Coupling, Isotropic, Learned
-from objadapt.multitask._data import Complete, Data, shift_features
+from objadapt.multitask._data import CONSTANT, Complete, Data, shift_features
 from objadapt.multitask._folds import Fold
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Penalty, Unknown
@@ -34,6 +34,8 @@ _LEAST_GAIN = 1e-7
 _REACH = 1e4
 # A local search along a path ends after this many alphas that are no better.
 _PATIENCE = 2
+# The multiplications that one round of a learned coupling may take, unless the user asks for it.
+_ROUND_COST = 5e7
 
 MakeProblem = Callable[[Data | Moments, Intercept], Problem]
 
@@ -41,13 +43,14 @@ MakeProblem = Callable[[Data | Moments, Intercept], Problem]
 class Scales(NamedTuple):
     """The spread of the data, which sets the range of useful penalties."""
 
-    features: FloatArray  # each one's variance
+    features: FloatArray  # each one's variance, or 0 if that is rounding error beside its mean
     target: float  # its variance
     unit: float  # the typical ω
-    observations: float  # the total weight
+    task_weight: float  # a typical task's sum of ω
+    observations: float
 
     @classmethod
-    def of(cls, source: Data | Moments, task_weight: str | None) -> "Scales":
+    def of(cls, source: Data | Moments, observations: float, task_weight: str | None) -> "Scales":
         """Measure `source`."""
         weights, mean = source.task_weights, source.pooled_y()
         if isinstance(source, Moments):
@@ -56,26 +59,38 @@ class Scales(NamedTuple):
         else:
             features = _variances(source)
             target = np.sum(source.weight * np.square(source.y - mean))
-        unit = 1 / weights[weights > 0].mean() if task_weight == "mean" else 1.0
-        return cls(features, target / weights.sum() or 1.0, unit, weights.sum())
+        if not source.is_kernel:
+            features[features <= np.square(CONSTANT * source.pooled_x())] = 0
+        total = 1.0 if task_weight == "mean" else weights[weights > 0].mean()
+        unit = total * np.count_nonzero(weights) / observations
+        return cls(features, target / weights.sum() or 1.0, unit, total, observations)
 
     def gamma(self, n_tasks: int) -> float:
         """Return a gamma at which a learned coupling wants about the same alpha as a fixed one."""
         gamma = 0.05 * self.unit * self.target * max(n_tasks, len(self.features))
         return float(10.0 ** np.round(np.log10(gamma)))
 
+    def learned(self, n_tasks: int) -> Learned:
+        """Return the learned coupling to try. A free mean needs more rows than features."""
+        return Learned(
+            self.gamma(n_tasks), shared_mean=bool(self.observations > 2 * len(self.features))
+        )
+
     def alphas(self, couplings: list[Penalty | Unknown]) -> FloatArray:
         """Return two alphas a decade, from no effect on the least feature to full shrinkage."""
         total = self.features.sum() or 1.0
-        least = self.features[self.features > 1e-14 * total].min(initial=total)
+        least = self.features[self.features > 0].min(initial=total)
         factors = []
         for coupling in couplings:
             if isinstance(coupling, Unknown):
                 factors += [(self.gamma(coupling.n_tasks) / coupling.gamma) ** (1 / coupling.power)]
             else:
                 factors += [1 / (coupling.diagonal().mean() or 1.0)]
-        ends = self.unit * np.array([least * min(factors) / _REACH, _REACH * total * max(factors)])
-        first, last = np.round(2 * np.log10(ends))
+        low = least * min(factors) * min(self.unit, self.task_weight) / _REACH
+        high = total * max(factors) * max(self.unit * _REACH, 10 * self.task_weight)
+        if not 0 < low < high < np.inf:
+            raise ValueError("the variances of X overflow float64; scale X nearer to 1")
+        first, last = np.round(2 * np.log10([low, high]))
         return 10 ** (np.arange(first, last + 1) / 2)
 
 
@@ -88,60 +103,68 @@ def _variances(data: Data) -> FloatArray:
     return (share @ squares - np.square(share @ X)).clip(min=0)
 
 
-def automatic_couplings(n_tasks: int, scales: Scales, *, learned: bool) -> list[Coupling | None]:
-    """Return what ``coupling="auto"`` tries."""
-    if n_tasks == 1:
-        return [None]
-    couplings: list[Coupling | None] = [None, *map(Isotropic, _STRENGTHS)]
-    if learned:  # a free mean needs more observations than features
-        shared_mean = bool(scales.observations > 2 * len(scales.features))
-        couplings.append(Learned(scales.gamma(n_tasks), shared_mean=shared_mean))
-    return couplings
+def fixed_couplings(n_tasks: int) -> list[Coupling | None]:
+    """Return the fixed couplings that ``coupling="auto"`` tries."""
+    return [None] if n_tasks == 1 else [None, *map(Isotropic, _STRENGTHS)]
 
 
-def leave_one_out_errors(
-    data: Data,
-    source: Data | Moments,
-    problems: dict[Intercept, Problem],
-    penalties: list[Penalty | Unknown],
-    alphas: FloatArray,
-    verbose: bool,
-) -> FloatArray:
-    """Return the mean squared errors by intercept, coupling and alpha; `source` is from `data`."""
+def can_afford_to_learn(source: Data | Moments) -> bool:
+    """Tell whether the hundreds of rounds that validate a learned coupling take only seconds."""
+    T, d = source.n_tasks, float(source.n_features)
+    if isinstance(source, Moments):
+        cost = T * d * d + 10 * min(T, d) ** 3 if source.shared else T * d**3
+    elif isinstance(source, Complete):
+        cost = T * d * len(source.y) + 10 * min(T, d) ** 3
+    else:
+        cost = min(T * d**3, len(source.y) ** 3 / 10 + T * d * min(T, d))
+    return T > 1 and not source.is_kernel and cost <= _ROUND_COST
+
+
+def leave_one_out_paths(
+    data: Data, source: Data | Moments, problems: dict[Intercept, Problem]
+) -> list[LeaveOneOut]:
+    """Return what gives the errors of all kinds of intercept, in order; `source` is from `data`."""
     assert isinstance(data, Complete)
     if next(iter(problems.values())).task_weight == "mean":
         data, source = data.mean_weighted(), source.mean_weighted()
-    paths: list[LeaveOneOut] = []
     if isinstance(source, Moments):
-        paths.append(PrimalLeaveOneOut(data, list(problems), source))
-    else:
-        for mode, problem in problems.items():
-            assert isinstance(problem.system, Dual)
-            assert isinstance(problem.system.inner, SharedKernel)
-            paths.append(DualLeaveOneOut(data, mode, problem.system.inner))
+        return [PrimalLeaveOneOut(data, list(problems), source)]
+    paths: list[LeaveOneOut] = []
+    for mode, problem in problems.items():
+        assert isinstance(problem.system, Dual)
+        assert isinstance(problem.system.inner, SharedKernel)
+        paths.append(DualLeaveOneOut(data, mode, problem.system.inner))
+    return paths
+
+
+def leave_one_out_errors(
+    paths: list[LeaveOneOut], penalties: list[Penalty | Unknown], alphas: FloatArray, verbose: bool
+) -> FloatArray:
+    """Return the mean squared errors by intercept, coupling and alpha."""
     errors = []
     with progress_bar(len(penalties), "cross-validating", verbose, unit="path") as bar:
         for penalty in penalties:
             assert isinstance(penalty, Penalty)
             errors.append(np.concatenate([path.errors(penalty, alphas) for path in paths]))
             bar.update()
-    return np.stack(errors, axis=1) / data.task_weights.sum()
+    return np.stack(errors, axis=1) / paths[0].data.task_weights.sum()
 
 
 def fold_errors(
     folds: list[Fold],
     make_problem: MakeProblem,
     modes: list[Intercept],
-    couplings: list[Penalty | Unknown],
+    couplings: Sequence[Penalty | Unknown],
     alphas: FloatArray,
     *,
     local: bool,
+    first: int | None = None,
     verbose: bool,
 ) -> FloatArray:
     """Return the mean squared errors by intercept, coupling and alpha.
 
     With `local`, each path but the first is followed only from the last one's best alpha down to
-    its own minimum. The alphas that it skips get NaN.
+    its own minimum; and the first from the place `first`, if given. Skipped alphas get NaN.
     """
     errors = np.full((len(modes), len(couplings), len(alphas)), np.nan)
     tests = [fold.test for fold in folds]
@@ -150,10 +173,12 @@ def fold_errors(
             problems = [make_problem(fold.train, mode) for fold in folds]
             for c, coupling in enumerate(couplings):
                 if isinstance(coupling, Unknown):
-                    coupling = replace(coupling, tol=max(coupling.tol, _LEARNED_TOL))
+                    coupling = replace(coupling, tol=max(coupling.tol, _LEARNED_TOL), rough=True)
                 path = _Path(problems, tests, coupling, alphas, errors[m, c])
                 if local and (m or c):
                     path.descend(int(np.nanargmin(errors[m, c - 1] if c else errors[0, 0])))
+                elif first is not None:
+                    path.descend(first)
                 else:
                     path.walk(range(len(alphas))[::-1], None, len(alphas))
                 bar.update()

@@ -107,11 +107,14 @@ def test_folds_equal_refitting(d, kernel, kind, coupling, intercept, task_weight
 
 @SHAPES
 @pytest.mark.parametrize("kind", ref.KINDS)
-def test_the_defaults_name_a_choice_that_gives_the_same_model(d, kernel, kind):
+@pytest.mark.parametrize("cv", [None, 5])
+def test_the_defaults_name_a_choice_that_gives_the_same_model(d, kernel, kind, cv):
     case, (plain, searching) = ref.make_case(kind, d=d), estimators(kernel)
-    model = case.fit(searching())
-    assert len(model.cv_errors_) == (6 if kernel else 14)
-    assert model.best_error_ == pytest.approx(np.nanmin(list(model.cv_errors_.values())))
+    model = case.fit(searching(cv=cv))
+    assert model.best_error_ == model.cv_errors_[model.best_label_][model.alphas_ == model.alpha_]
+    if cv:
+        assert len(model.cv_errors_) == (6 if kernel else 14)
+        assert model.best_error_ == pytest.approx(np.nanmin(list(model.cv_errors_.values())))
     again = plain(model.alpha_, coupling=model.best_coupling_, fit_intercept=model.fit_intercept_)
     assert_allclose(
         ref.all_predictions(model, case.X), ref.all_predictions(case.fit(again), case.X), atol=1e-6

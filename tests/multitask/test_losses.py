@@ -146,7 +146,7 @@ def test_the_matrix_free_route(loss, monkeypatch):
     case = ref.make_case("masked")
     model = oa.MultiTaskRegressor(loss=loss, coupling=oa.Isotropic(0.8), fit_intercept="coupled")
     expected = case.fit(model).coef_
-    monkeypatch.setattr(choice, "_MAX_VALUES", 0)
+    monkeypatch.setattr(choice, "MAX_VALUES", 0)
     wide = sparse.hstack([sparse.csr_array(case.X), sparse.csr_array((24, 9))])
     assert_allclose(case.fit(model, wide).coef_[:, :3], expected, atol=1e-3)
 

@@ -28,6 +28,7 @@ _GRAPH = graph_matrix(ADJACENCY, 0.5)
 COUPLINGS = {
     "none": (None, np.eye(T)),
     "isotropic": (oa.Isotropic(0.8), _ISOTROPIC),
+    "separate": (oa.Separate([1, 4, 0.5, 4]), np.diag([1, 4, 0.5, 4])),
     "graph": (oa.Graph(ADJACENCY, 0.5), _GRAPH),
     "clusters": (oa.Clusters(LABELS, 0.3), _CLUSTERS),
     "matrix": (_ROOT @ _ROOT.T + 0.1 * np.eye(T),) * 2,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from objadapt._utils.validation import FloatArray
-from objadapt.multitask._data import Complete, Data, Entries, Solution
+from objadapt.multitask._data import MAX_VALUES, Complete, Data, Entries, Solution
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._penalties import Matrix, Penalty
 from objadapt.multitask._solvers.dual import MaskedKernel
@@ -20,8 +20,6 @@ from objadapt.multitask._solvers.system import System
 
 Form = Literal["primal", "dual", "matrix-free"]
 
-# The direct forms may hold this many numbers (400 MB), or as many as X does.
-_MAX_VALUES = 5e7
 # Multiplications, at the speed of BLAS, that take too little time to think about.
 _CHEAP = 1e8
 # One iterative solve: a few hundred steps, each far slower a multiplication than BLAS.
@@ -35,7 +33,7 @@ def choose_form(data: Data, *, dual: bool = True, iterative: bool = True) -> For
     (n, d), T, N = data.X.shape, data.n_tasks, data.y.size
     stored = data.X.nnz if sparse.issparse(data.X) else n * d
     blocks, rows = (1, n) if isinstance(data, Complete) else (T, N)
-    max_values = max(_MAX_VALUES, stored) if iterative else np.inf
+    max_values = max(MAX_VALUES, stored) if iterative else np.inf
     costs: dict[Form, float] = {}
     if blocks * d * d <= max_values:
         costs["primal"] = rows * stored / n * d / 2 + blocks * d**3

@@ -16,6 +16,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import Solution
 from objadapt.multitask._moments import reflect
 from objadapt.multitask._penalties import Blocks, LowRank, Unknown
+from objadapt.multitask._solvers.grams import TaskGrams
 from objadapt.multitask._solvers.linalg import solve_symmetric, warn_unconverged
 from objadapt.multitask._solvers.system import System
 
@@ -26,6 +27,8 @@ SMOOTHING = 1e-13
 # Objectives closer than this are equal: the last digits of the smallest eigenvalues decide them.
 _ROUNDING = 1e-11
 _MEMORY = 8  # the rounds that Anderson's extrapolation uses, and that may pass without a gain
+# A rough search moves to the features' side above this many unknowns, and below this much work.
+_QUICK_UNKNOWNS, _QUICK_INVERSES = 200, 1e8
 
 
 class Step(NamedTuple, Generic[_Fit]):
@@ -61,6 +64,7 @@ def alternate(
     unknown: Unknown,
     alpha: float,
     verbose: bool = False,
+    larger_side: bool = False,
 ) -> tuple[_Fit, LowRank, list[float]]:
     """Return the last fit, the best A for it, and the objective after each round that lowered it.
 
@@ -102,7 +106,7 @@ def alternate(
                 break
         return now
 
-    stages, rounds = _stages(unknown), iter(range(1, unknown.max_iter + 1))
+    stages, rounds = _stages(unknown, larger_side), iter(range(1, unknown.max_iter + 1))
     now = a_step(first, np.inf, stages[0][0])
     curve = [now.objective]
     with progress_bar(None, "learning the coupling", verbose, unit="round") as bar:
@@ -115,12 +119,14 @@ def alternate(
     return now.step.fit, LowRank(now.vectors, k / now.roots, 0.0), curve
 
 
-def _stages(unknown: Unknown) -> list[tuple[float, float]]:
+def _stages(unknown: Unknown, larger_side: bool) -> list[tuple[float, float]]:
     """Return each stage's ε, as a share of M's largest eigenvalue, and its tolerance.
 
     Near the trace norm, singular values fall to 0, and with a tiny ε the others' directions would
-    then be stuck. So ε is lowered step by step there.
+    then be stuck. So ε is lowered step by step there, and on the larger side.
     """
+    if larger_side:
+        return [(1e-3, 10 * unknown.tol), (1e-6, unknown.tol)]
     shares = [10.0**-k for k in range(2, 13, 2) if unknown.power < 2]
     stages = [(share, max(1e-3 * share**0.5, unknown.tol)) for share in shares]
     return [*stages, (SMOOTHING, unknown.tol)]
@@ -176,6 +182,10 @@ def learn_coupling(
     if alpha == 0 or basis.size == 0:
         return system.solve(fixed, alpha), fixed, []
     on_features = d < basis.size and not system.source.is_kernel
+    # The tasks' side has no closed form for these, and may take thousands of steps a round.
+    larger_side = unknown.rough and not on_features and isinstance(system, TaskGrams)
+    larger_side = larger_side and T * d > _QUICK_UNKNOWNS and T * d**3 < _QUICK_INVERSES
+    on_features = on_features or larger_side
 
     def measured(solution: Solution) -> Step[Solution]:
         W, lowered = solution.coef, system.lowered(solution.coef)
@@ -191,7 +201,9 @@ def learn_coupling(
         return measured(system.solve(basis.embed(matrix), alpha, last))
 
     first = measured(start or system.solve(fixed, alpha))
-    solution, matrix, curve = alternate(w_step, first, unknown, alpha, verbose)
+    solution, matrix, curve = alternate(w_step, first, unknown, alpha, verbose, larger_side)
+    if larger_side:
+        return solution, fixed, curve
     if on_features:
         vectors = linalg.svd(basis.project(solution.coef), full_matrices=False)[0]
         matrix = other_side(matrix, vectors, unknown)

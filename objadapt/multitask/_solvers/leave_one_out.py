@@ -19,11 +19,14 @@ from objadapt.multitask._solvers.rotation import SharedKernel
 Intercept = bool | str
 
 # Residuals are formed for this many values at a time.
-_CHUNK_VALUES = 1 << 19
+_CHUNK_VALUES = 1 << 17
 
 
 class LeaveOneOut(ABC):
     """The errors of `data` under each kind of intercept in `modes`."""
+
+    s2: FloatArray  # the spectrum of the inputs
+    P: FloatArray  # their principal components, as orthogonal columns
 
     def __init__(self, data: Complete, modes: list[Intercept]) -> None:
         self.data, self.modes = data, modes
@@ -38,25 +41,40 @@ class LeaveOneOut(ABC):
         V = np.column_stack([self.data.y.T, np.ones(penalty.n_tasks)])
         if not (isinstance(penalty, Blocks) and len(penalty.spread) == 1):
             V, sigmas = penalty.rotate(V), penalty.eigenvalues
-            return np.sum(
-                [
-                    self._errors(V[sigmas == s, :-1], V[sigmas == s, -1], s * alphas)
-                    for s in np.unique(sigmas)
-                ],
-                axis=0,
+            parts = (
+                self._errors(V[sigmas == s, :-1], V[sigmas == s, -1], s * alphas).sum(axis=2)
+                for s in np.unique(sigmas)
             )
+            return sum(parts, np.zeros(1))
         # Isotropic couplings differ only on the mean task, so the deviations are done once.
         mean, spread = V.mean(axis=0, keepdims=True), penalty.spread[0]
         if spread not in self._deviations:
-            self._deviations[spread] = self._errors(
-                (V - mean)[:, :-1], np.zeros(len(V)), spread * alphas
-            )
+            apart = self._errors((V - mean)[:, :-1], np.zeros(len(V)), spread * alphas)
+            self._deviations[spread] = apart.sum(axis=2)
         on_mean = self._errors(mean[:, :-1], np.ones(1), penalty.common[0] * alphas)
-        return self._deviations[spread] + len(V) * on_mean
+        return self._deviations[spread] + len(V) * on_mean[:, :, 0]
+
+    def task_errors(self, alphas: FloatArray) -> FloatArray:
+        """Return the errors of independent tasks, by mode, alpha and task."""
+        return self._errors(self.data.y.T, np.ones(self.data.n_tasks), alphas)
+
+    def scores(self, residual: FloatArray, alpha: float) -> tuple[FloatArray, float]:
+        """Return the arguments of `room_to_learn`, for a fit at `alpha` with that `residual`.
+
+        The targets are whitened by their noise: signals as alike as the noise gain nothing.
+        """
+        Y = self.data.y - self.data.task_means(self.data.y)
+        share = self.s2.clip(min=0) / (self.s2.clip(min=0) + alpha)
+        noise = (residual.T * self.root**2) @ residual
+        values, vectors = spectrum(noise + 0.05 * np.diag(noise.diagonal()))
+        scores = (Y.T * self.root) @ self.P[:, share > 0.05]
+        scores = divide(vectors, np.sqrt(values.clip(min=0))).T @ (scores - scores.mean(axis=0))
+        freedom = share.sum() / np.count_nonzero(self.root)
+        return divide(scores, np.linalg.norm(scores, axis=0)), freedom
 
     @abstractmethod
     def _errors(self, Y: FloatArray, ones: FloatArray, shifts: FloatArray) -> FloatArray:
-        """Return the errors of the rotated tasks `Y`; `ones` is the rotated constant."""
+        """Return the errors by mode, shift and row of `Y`; `ones` is the rotated constant."""
 
 
 def _floored(shifts: FloatArray, s2: FloatArray) -> FloatArray:
@@ -92,29 +110,29 @@ class PrimalLeaveOneOut(LeaveOneOut):
         coef = gains[:, None, :] * (Y @ self.P)  # (alphas, tasks, d)
         free = y_mean - coef @ self.mean
         q = 1 / self.total + (gains @ np.square(self.mean))[:, None]
-        directions = np.stack([free, np.broadcast_to(ones, free.shape)], axis=1)
-        products = directions @ directions.transpose(0, 2, 1)
+        directions = np.stack([free, np.broadcast_to(ones, free.shape)], axis=2)
 
-        errors = np.zeros((len(self.modes), len(shifts)))
+        errors = np.zeros((len(self.modes), *free.shape))
         step = max(_CHUNK_VALUES // max(free.size, len(self.s2)), 64)
         for first in range(0, len(self.P), step):
             rows = slice(first, first + step)
             P, root = self.P[rows], self.root[rows]
             residual = (coef.reshape(-1, P.shape[1]) @ P.T).reshape(*free.shape, -1)
             np.subtract(Y[:, rows], residual, out=residual)
-            squares, along = np.einsum("atn,atn->an", residual, residual), directions @ residual
             unexplained = 1 - root**2 / self.total - gains @ np.square(P).T
-            v = root / self.total - (gains * self.mean) @ P.T
+            v, squares = root / self.total - (gains * self.mean) @ P.T, np.square(residual)
             for m, mode in enumerate(self.modes):
                 kappa = 0 if mode is True else 1 / (q + (1 / shifts if mode else 0))
+                weight = divide(np.ones(1), np.square(unexplained + kappa * v * v))
+                errors[m] += (squares @ weight[:, :, None])[:, :, 0]
+                if mode is True:
+                    continue
                 # The residual gains κv (free + level ones); expand its square.
-                level = self.drift[rows] - self.offset if mode == "coupled" else 0
-                cross = along[:, 0] + level * along[:, 1]
-                own = products[:, 0, :1] + level * (
-                    2 * products[:, 0, 1:] + level * products[:, 1, 1:]
-                )
-                numerator = squares + kappa * v * (2 * cross + kappa * v * own)
-                errors[m] += divide(numerator, np.square(unexplained + kappa * v * v)).sum(axis=1)
+                level = self.drift[rows] - self.offset if mode else np.zeros(1)
+                pull = (kappa * v)[:, :, None] * np.stack(np.broadcast_arrays(1, level), axis=1)
+                weighted = weight[:, :, None] * pull
+                moved = 2 * residual @ weighted + directions @ (pull.swapaxes(1, 2) @ weighted)
+                errors[m] += np.sum(moved * directions, axis=2)
         return errors
 
 
@@ -137,8 +155,8 @@ class DualLeaveOneOut(LeaveOneOut):
         Z = (Y - np.outer(Y @ system.constant, system.constant)) @ self.P
         drift = self.drift * ((gains * (self.root @ self.P)) @ self.P.T) if coupled else None
 
-        errors = np.empty(len(shifts))
-        step = max(2 * _CHUNK_VALUES // Y.size, 1)
+        errors = np.empty((len(shifts), len(Y)))
+        step = max(8 * _CHUNK_VALUES // Y.size, 1)
         for first in range(0, len(shifts), step):
             part = slice(first, first + step)
             c = ((gains[part, None, :] * Z).reshape(-1, len(self.P)) @ self.P.T).reshape(
@@ -146,5 +164,5 @@ class DualLeaveOneOut(LeaveOneOut):
             )
             if drift is not None:
                 c += ones[:, None] * drift[part, None, :]
-            errors[part] = divide(np.einsum("atn,atn->an", c, c), diagonal[part] ** 2).sum(axis=1)
+            errors[part] = (c * c @ divide(np.ones(1), diagonal[part, :, None] ** 2))[:, :, 0]
         return errors[None]
