@@ -85,6 +85,16 @@ def column_names(value: Any) -> list[str] | None:
     return labels if labels and all(isinstance(label, str) for label in labels) else None
 
 
+def word_columns(value: Any) -> list[int]:
+    """Return the positions of a frame's columns of categories or text; none for anything else."""
+    if column_labels(value) is None:
+        return []
+    import narwhals.stable.v2 as nw
+
+    kinds = _wrapped(value).schema.dtypes()
+    return [j for j, kind in enumerate(kinds) if kind in (nw.String, nw.Categorical, nw.Enum)]
+
+
 def column(table: Any, j: int) -> NDArray[Any]:
     """Return column `j` of a frame or a matrix in its own type, so that a long id stays whole."""
     if is_sparse(table):

@@ -12,16 +12,18 @@ from objadapt._data.missing import missing
 from objadapt._utils.validation import is_sparse
 
 
-def read_features(X: Any, *, allow_nan: bool = False, least_rows: int = 1) -> Any:
+def read_features(
+    X: Any, *, allow_nan: bool = False, allow_inf: bool = False, least_rows: int = 1
+) -> Any:
     """Return X as a C-ordered float64 array or a canonical CSR array, which may share its memory.
 
-    A masked or null entry is NaN. Infinity is always refused.
+    A masked or null entry is NaN. `allow_inf` allows NaN too.
     """
     X = plain(X)
     if is_sparse(X):
         if X.ndim != 2 or X.shape[0] < least_rows or not X.shape[1]:
             raise ValueError(f"X must be 2-D and not empty; got shape {X.shape}")
-        return as_csr("X", X, allow_nan=allow_nan)
+        return as_csr("X", X, allow_nan=allow_nan, scan=not allow_inf)
     if isinstance(X, np.ndarray) and X.dtype.kind == "O":
         X = np.where(missing(X), np.nan, X)  # pandas' NA is no float
     elif isinstance(X, np.ndarray) and type(X) is not np.ndarray:
@@ -38,13 +40,13 @@ def read_features(X: Any, *, allow_nan: bool = False, least_rows: int = 1) -> An
             raise kind(f"X must be {need}: {error}") from None
     X = np.require(X, np.float64, ["C", "A"])
     with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not np.isfinite(np.vdot(X, X))  # one pass of BLAS, and no temporary
+        suspect = not (allow_inf or np.isfinite(np.vdot(X, X)))  # one pass, and no temporary
     if suspect:
         check_finite("X", X, allow_nan=allow_nan)
     return X
 
 
-def read_features_for(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
+def read_features_for(model: Any, X: Any, *, reset: bool, **allowed: Any) -> Any:
     """Return `read_features` of X, and record its width and names in `model`, or compare them."""
     if not reset and _is_ready_for(model, X):
         return X
@@ -52,7 +54,7 @@ def read_features_for(model: Any, X: Any, *, reset: bool, allow_nan: bool = Fals
     is_frame = column_labels(X) is not None
     if is_frame:  # first, since the names say more about what is wrong
         check_columns(model, X, reset=reset)
-    features = read_features(X, allow_nan=allow_nan)
+    features = read_features(X, **allowed)
     if not is_frame:
         check_columns(model, features, reset=reset)
     return features

@@ -1,12 +1,16 @@
 """Threads for kernels that release the GIL."""
 
 import numbers
+import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from itertools import pairwise
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Self, TypeVar
+
+from objadapt._core.shared.crew import Crew
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -16,15 +20,20 @@ _WORTH_SHARING = 2e6  # below this, waking a thread takes longer than it saves
 _LONGEST_CALL = 2e9  # Ctrl-C is noticed between calls
 
 
-def count_threads(n_jobs: int | None) -> int:
+def count_threads(n_jobs: int | None, *, every_core: bool = False) -> int:
     """Read `n_jobs` as scikit-learn does.
 
     None is 1, unless ``joblib.parallel_config`` says otherwise. -1 is every core that the process
-    may use, within a container's quota too, and -2 is all but one.
+    may use, within a container's quota too, and -2 is all but one. With `every_core`, None is -1,
+    but no more than ``OMP_NUM_THREADS``, which joblib sets in its workers.
     """
     if n_jobs is None:
         parallel = sys.modules.get("joblib.parallel")  # nothing is configured before its import
-        n_jobs = (parallel and parallel.get_active_backend()[1]) or 1
+        n_jobs = parallel.get_active_backend()[1] if parallel else None
+        if not n_jobs and every_core:
+            limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+            return max(min(count_threads(-1), int(limit) if limit.isdecimal() else sys.maxsize), 1)
+        n_jobs = n_jobs or 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral):
         raise TypeError(f"n_jobs must be an integer or None; got {n_jobs!r}")
     if n_jobs == 0:
@@ -46,23 +55,30 @@ class Team:
     sum: the result then does not depend on `n_jobs`.
     """
 
-    def __init__(self, n_jobs: int | None) -> None:
+    def __init__(self, n_jobs: int | None, *, every_core: bool = False) -> None:
         # Asking joblib costs as much as predicting a row, so None is settled only when needed.
         self._n_threads = None if n_jobs is None else count_threads(n_jobs)
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._helpers: list[Thread] = []
+        self._every_core = every_core
+        self._crew: Crew | None = None
+        self._asleep: list[int] = []  # the crew's places that no helper holds
+        self._kept: dict[Hashable, Any] = {}
 
     @property
     def n_threads(self) -> int:
         """The most threads that may work at once, the calling one included."""
         if self._n_threads is None:
-            self._n_threads = count_threads(None)
+            self._n_threads = count_threads(None, every_core=self._every_core)
         return self._n_threads
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._kept.clear()
+        if self._crew is not None:
+            self._crew.dismiss()
         for _ in range((self._n_threads or 1) - 1):
             self._jobs.put(None)
         for helper in self._helpers:
@@ -73,6 +89,8 @@ class Team:
         tasks = list(tasks)
         if len(tasks) < 2 or self.n_threads == 1:
             return [function(task) for task in tasks]
+        if self._crew is not None:
+            self._crew.dismiss()
         waiting = list(enumerate(tasks))[::-1]
         results: list[Any] = [None] * len(tasks)
         outcomes: SimpleQueue[Any] = SimpleQueue()  # for each task None, or a helper's error
@@ -116,11 +134,37 @@ class Team:
             return [function(*bound) for bound in bounds]
         return self.map(lambda bound: function(*bound), bounds)
 
-    def _hand_out(self, job: Callable[[], None], n_helpers: int) -> None:
+    def crew(self) -> Crew | None:
+        """Have the helpers stand by for a kernel whose steps are too short for the queues."""
+        if self.n_threads == 1:
+            return None
+        if self._crew is None:
+            self._crew = Crew(self.n_threads)
+            self._asleep += range(1, self._crew.size)
+            self._hire(self._crew.size - 1)
+        for _ in range(len(self._asleep)):
+            place, dismissals = self._asleep.pop(0), self._crew.dismissals
+            self._jobs.put(partial(self._stand_by, self._crew, place, dismissals))
+        return self._crew
+
+    def kept(self, key: Hashable, make: Callable[[], _Result]) -> _Result:
+        """Return working memory that lasts as long as the team, and so is never shared."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def _stand_by(self, crew: Crew, place: int, dismissals: int) -> None:
+        crew.stand_by(place, dismissals)
+        self._asleep.append(place)
+
+    def _hire(self, n_helpers: int) -> None:
         while len(self._helpers) < n_helpers:
             helper = Thread(target=self._serve, daemon=True)
             helper.start()
             self._helpers.append(helper)
+
+    def _hand_out(self, job: Callable[[], None], n_helpers: int) -> None:
+        self._hire(n_helpers)
         for _ in range(n_helpers):
             self._jobs.put(job)
 

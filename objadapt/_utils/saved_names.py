@@ -9,6 +9,7 @@ HOMES = {
     "RandomChallenger": "bandits._random",
     "Ensemble": "boosting._ensemble",
     "AdaptBoost": "boosting._estimator",
+    "Categories": "boosting.trees.categories",
     "Forest": "boosting.trees._forest",
     "LinearHypothesis": "boosting.learners.linear",
     "RegressorSum": "boosting.learners._regressors",

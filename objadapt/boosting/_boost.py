@@ -13,7 +13,7 @@ from objadapt._utils.validation import FloatArray
 from objadapt.boosting._algorithm2 import Round, printed_rounds
 from objadapt.boosting._ensemble import Ensemble, is_linear
 from objadapt.boosting._line_search_rounds import searched_rounds
-from objadapt.boosting._mixing import best_mix, lean_to_weights
+from objadapt.boosting._mixing import best_mix, lean_to_weights, mixed
 from objadapt.boosting._objective import WeightedLoss
 from objadapt.boosting._training_set import RowSet, TrainingSet
 from objadapt.boosting._weak import WeakFit
@@ -53,8 +53,9 @@ class Run:
         if self.step is None:
             start, F = self._mix(objective, parent)
             free = list(rows.elements) if all(map(is_linear, self.elements)) else []
-            alpha = self.data.settings.alpha
-            rounds = searched_rounds(objective, self._fit, F, free, self.learning_rate, alpha)
+            settings = self.data.settings
+            options = self.learning_rate, settings.alpha, settings.is_tree
+            rounds = searched_rounds(objective, self._fit, F, free, *options)
         else:
             start = Ensemble(np.zeros((len(rows.y), 1)), np.zeros(len(self.elements)))
             F = np.zeros(rows.y.shape)
@@ -76,7 +77,7 @@ class Run:
         return Boosted(_with_rounds(start, taken[:best]), *curves)
 
     def _objective(self, rows: RowSet) -> WeightedLoss:
-        return WeightedLoss(self.losses, self.weights, rows.y, rows.weight, self.flat)
+        return WeightedLoss(self.losses, self.weights, rows.y, rows.weight, self.flat, self.team)
 
     def _fit(self, residual: FloatArray) -> WeakFit:
         return self.data.learner.fit(residual, self.rng, self.team)
@@ -95,14 +96,18 @@ class Run:
         if k and not free:
             alpha, constant = lean_to_weights(objective, models, alpha, constant, k)
         start = Ensemble(constant, alpha[:k])
-        F = np.tensordot(alpha, models, 1) + constant
+        F = mixed(alpha, models) + constant
         return start if parent is None else start.plus(float(alpha[k]), parent), F
 
     def _printed(self, objective: WeightedLoss, step: float) -> Iterator[Round]:
+        def fit(R: FloatArray, i: int, f: FloatArray) -> tuple[Any, FloatArray]:
+            h = self._fit(R - f)
+            return h.hypothesis, h.on_rows()
+
         rows = self.data.rows
         return printed_rounds(
             objective.residual,
-            lambda R, i, f: self._fit(R - f)[:2],
+            fit,
             list(rows.elements),
             self.weights if self.elements else [],
             step,

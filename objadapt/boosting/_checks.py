@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from objadapt._data.arrays import as_floats, check_sample_weight
-from objadapt._data.features import read_features_for
+from objadapt._data.arrays import as_floats, check_finite, check_sample_weight
+from objadapt._data.containers import in_memory
+from objadapt._data.features import check_columns, read_features, read_features_for
 from objadapt._data.targets import read_numbers
 from objadapt._utils.validation import FloatArray, check_real
 from objadapt.boosting._weak import FeatureMatrix
-from objadapt.boosting.learners.settings import is_linear_learner
+from objadapt.boosting.learners.settings import is_linear_learner, is_tree_learner
+from objadapt.boosting.trees.categories import Categories
 from objadapt.losses import Loss
 from objadapt.losses.by_name import as_loss
-from objadapt.losses.traits import accepted_targets, traits
+from objadapt.losses.traits import accepted_targets, is_pointwise, traits
 
 _MOST_DENSE_CELLS = 2**22  # of a sparse X that may be made dense: 32 MB
 
@@ -58,12 +60,6 @@ def check_held_out_share(early_stopping: Any, validation_fraction: Any) -> float
     return share if early_stopping else 0.0
 
 
-def check_learning_rate(rate: Any) -> float:
-    """Return a rate in (0, 1]; more would step past the minimum that the search has found."""
-    positive = check_real("learning_rate", rate, low=0, strict=True)
-    return check_real("learning_rate", positive, high=1)
-
-
 def check_elements(elements: Any, n_losses: int) -> list[Any]:
     """Return the caller's elements as a new list."""
     if not isinstance(elements, list | tuple):
@@ -81,9 +77,18 @@ def check_elements(elements: Any, n_losses: int) -> list[Any]:
 
 def check_features(model: Any, X: Any, *, reset: bool) -> FeatureMatrix:
     """Return `X` as the learners take it, and record or compare its width and names."""
+    trees, stated = is_tree_learner(model.weak_learner), model.categorical_features
+    if reset and not trees and not (stated is None or isinstance(stated, str)):
+        raise ValueError("categorical_features needs weak_learner='tree'; encode the columns")
+    if reset:
+        X = in_memory(X)
+        model._categories = Categories.of(X, stated) if trees else None
+    if model._categories is not None:
+        check_columns(model, X := in_memory(X), reset=reset)
+        return read_features(model._categories.encode(X), allow_nan=True, allow_inf=True)
     # A foreign learner checks for NaN itself: a pipeline's tags do not tell that it imputes.
     linear = is_linear_learner(model.weak_learner)
-    X = read_features_for(model, X, reset=reset, allow_nan=not linear)
+    X = read_features_for(model, X, reset=reset, allow_nan=not linear, allow_inf=trees)
     if linear and sparse.issparse(X) and X.shape[0] * X.shape[1] <= _MOST_DENSE_CELLS:
         # A linear step ends on a loss's kink, where the order of a sum changes the later rounds.
         return X.toarray() if any(traits(loss).kink for loss in check_losses(model.losses)) else X
@@ -103,6 +108,13 @@ def check_targets(
     """Return `y` with a row for each output, the rows' weights, and whether `y` was 1-D."""
     if y is None:
         raise ValueError("AdaptBoost requires y to be passed, but the target y is None")
-    y = accepted_targets(losses, read_numbers(y, n_rows, allow_nan=False))
+    y = read_numbers(y, n_rows, allow_nan=all(map(is_pointwise, losses)))
+    check_finite("y", y, allow_nan=y.ndim == 2)
+    table = accepted_targets(losses, y).reshape(n_rows, -1)
     weight = check_sample_weight(sample_weight, n_rows)
-    return y.reshape(n_rows, -1).T, np.ones(n_rows) if weight is None else weight, y.ndim == 1
+    weight = np.ones(n_rows) if weight is None else weight
+    if (gaps := np.isnan(table)).any():
+        if (empty := gaps[weight > 0].all(axis=0)).any():
+            raise ValueError(f"column {empty.argmax()} of y is all NaN; leave it out")
+        weight = weight * ~gaps.all(axis=1)
+    return table.T, weight, y.ndim == 1

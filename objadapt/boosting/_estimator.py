@@ -1,6 +1,7 @@
 """The Adapt-Boost estimator."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
@@ -31,7 +32,8 @@ from objadapt.boosting._objective import WeightedLoss
 from objadapt.boosting._search_arms import ArmTrainer
 from objadapt.boosting._training_set import TrainingSet
 from objadapt.boosting._weak import FeatureMatrix
-from objadapt.boosting.learners.settings import LearnerSettings
+from objadapt.boosting.learners.settings import LearnerSettings, check_share
+from objadapt.boosting.trees.categories import Categories
 from objadapt.domains import Box
 from objadapt.losses import Loss
 from objadapt.metrics.scoring import regression_score
@@ -55,7 +57,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
     alpha : float, default=0.0
         The L2 penalty on a weak learner's leaves or coefficients.
     weak_learner : {"tree", "ridge", "sgd"} or scikit-learn regressor, default="tree"
-        See `ResidualFitter`. Trees accept NaN in X.
+        See `ResidualFitter`. Trees accept NaN and infinity in X.
     n_rounds : int, default=100
         The rounds of `fit`, and of each element that it trains.
     step : "search" or float, default="search"
@@ -69,6 +71,11 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         The fewest rows in a leaf; see `ResidualFitter`.
     max_bins : int, default=255
         The most bins into which a tree cuts a feature.
+    categorical_features : "auto", None, or a list of names or positions
+        The columns that trees split into subsets of their values. "auto" is a frame's columns of
+        categories and text. Beyond the 254 commonest, a value counts as missing, as a new one does.
+    subsample, max_features : float, default=1.0
+        The shares of the rows and of the features that are drawn for each tree.
     early_stopping : bool, default=False
         Hold out some rows, and keep the rounds up to the one that is best on them.
     validation_fraction : float, default=0.1
@@ -76,12 +83,12 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
     n_iter_no_change : int, default=10
         Early stopping gives up this many rounds after the best one.
     n_jobs : int, optional
-        Threads for the trees, which do not change the result. -1 is every core.
+        Threads for the trees, which do not change the result. None is every core, up to
+        ``OMP_NUM_THREADS``.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, Generator or RandomState, optional
-        Seeds the held-out rows, SGD, trees for more than 63 outputs, and a regressor that has no
-        seed of its own.
+        Seeds the held-out rows, the trees' draws, SGD, and a regressor that has no seed of its own.
 
     Attributes
     ----------
@@ -100,6 +107,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
     """
 
     fitted_model_args = ("elements",)  # see SearchHooks
+    _categories: Categories | None = None
     _target_names: list[str] | None = None  # set only by a frame of targets
 
     def __init__(
@@ -115,6 +123,9 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         max_depth: int | None = 6,
         min_samples_leaf: int = 20,
         max_bins: int = 255,
+        categorical_features: Any = "auto",
+        subsample: float = 1.0,
+        max_features: float = 1.0,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
@@ -132,6 +143,9 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf
         self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.subsample = subsample
+        self.max_features = max_features
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -155,7 +169,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         X : array-like or sparse matrix of shape (n_rows, n_features)
             The features. The model keeps a copy, for `adapt`.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The targets.
+            The targets. With pointwise losses, a table may have gaps, as NaN.
         sample_weight : array-like of shape (n_rows,), optional
             The rows' weights.
         elements : list, optional
@@ -164,7 +178,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
             None trains the elements, if there is more than one loss; [] boosts from scratch.
         """
         self._use_elements(elements, X, self._prepare(X, y, sample_weight))
-        return self._boost(None, self.n_rounds)
+        self._boost(None, self.n_rounds)._remark_if_constant()
+        return self
 
     def adapt(
         self,
@@ -209,7 +224,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         They are log-odds under the logistic loss, and only an order under the margin losses.
         """
         check_is_fitted(self)
-        with Team(self.n_jobs) as team:
+        with Team(self.n_jobs, every_core=True) as team:
             return self._as_y(self._scores(X, checks.check_features(self, X, reset=False), team))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -242,7 +257,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         rows = (targets.compress(weight > 0, axis=1), weight[weight > 0], flat)
         names = [type(loss).__name__.lower() for loss in losses]
         clashes = Counter([*names, *self.get_params(deep=False)])
-        bounds, varies = {}, np.ptp(rows[0], axis=1).any()
+        bounds, varies = {}, (np.nanmax(rows[0], axis=1) > np.nanmin(rows[0], axis=1)).any()
         for i, (name, loss) in enumerate(zip(names, losses, strict=True), start=1):
             level = abs(best_constant_value(WeightedLoss([loss], [1.0], *rows)))
             level = level if varies and level > 1e-300 else 1.0  # constant targets give no unit
@@ -274,13 +289,13 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
         if type(self) is not AdaptBoost or not self.elements_:  # a subclass may predict otherwise
             return None
         features, elements = checks.check_features(self, X, reset=False), self.elements_
-        with Team(self.n_jobs) as team:
+        with Team(self.n_jobs, every_core=True) as team:
             scores = [self._element_scores(i, X, features, team) for i in range(len(elements))]
 
         def predict(model: Any, method: str) -> Any:
             if list(map(id, model.elements_)) != list(map(id, elements)):
                 return model.predict(X)
-            with Team(model.n_jobs) as team:
+            with Team(model.n_jobs, every_core=True) as team:
                 return model._as_y(model._ensemble.scores(features, scores, team))
 
         return predict
@@ -303,11 +318,28 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _learner_settings(self) -> LearnerSettings:
         tree = (self.max_depth, self.min_samples_leaf, self.max_bins)
-        return LearnerSettings("weak_learner", self.weak_learner, self.alpha, *tree)
+        choices = (
+            tuple(self._categories.levels if self._categories else ()),
+            self.subsample,
+            self.max_features,
+        )
+        return LearnerSettings("weak_learner", self.weak_learner, self.alpha, *tree, *choices)
+
+    def _remark_if_constant(self) -> None:
+        rows, settings = self._data.rows, self._data.settings
+        if not (settings.is_tree and self.n_rounds) or self._ensemble.mix.any():
+            return
+        too_few = rows.weight.sum() < 2 * self._data.learner.min_weight
+        if too_few and (np.nanmax(rows.y, axis=1) > np.nanmin(rows.y, axis=1)).any():
+            warnings.warn(
+                f"the model is constant: {len(rows.weight)} rows cannot fill two leaves of "
+                f"min_samples_leaf={settings.min_samples_leaf}; lower it",
+                stacklevel=4,
+            )
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True) -> FeatureMatrix:
         """Check and prepare the training data, and return the checked X."""
-        losses, settings = checks.check_losses(self.losses), self._learner_settings()
+        losses, _ = checks.check_losses(self.losses), self._learner_settings()
         checks.check_weights(self.weights, len(losses))
         share = checks.check_held_out_share(self.early_stopping, self.validation_fraction)
         X = checks.check_features(self, X, reset=reset)
@@ -320,7 +352,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
             self._seed, self._flat = draw_seed(as_generator(self.random_state)), flat
         elif len(y) != len(self._ensemble.intercept):
             raise ValueError(f"y has {len(y)} outputs; give the same targets as in fit")
-        with Team(self.n_jobs) as team:
+        with Team(self.n_jobs, every_core=True) as team:
+            settings = self._learner_settings()  # now with the categories
             self._data: Any = TrainingSet.prepare(X, y, weight, settings, share, self._seed, team)
         return X
 
@@ -344,7 +377,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _boost(self, parent: Ensemble | None, n_rounds: int) -> Self:
         losses = checks.check_losses(self.losses)
-        with Team(self.n_jobs) as team:
+        with Team(self.n_jobs, every_core=True) as team:
             self._data = self._data.with_settings(self._learner_settings(), team)
             run = Run(
                 data=self._data,
@@ -353,7 +386,7 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
                 weights=checks.check_weights(self.weights, len(losses)),
                 flat=self._flat,
                 step=checks.check_step(self.step),
-                learning_rate=checks.check_learning_rate(self.learning_rate),
+                learning_rate=check_share("learning_rate", self.learning_rate),
                 patience=check_count("n_iter_no_change", self.n_iter_no_change),
                 rng=np.random.default_rng([self._seed, len(parent.stages) if parent else 0]),
                 team=team,
@@ -372,7 +405,8 @@ class AdaptBoost(RegressorMixin, BaseEstimator):
 
     def _element_scores(self, i: int, X: Any, features: FeatureMatrix, team: Team) -> FloatArray:
         element = self.elements_[i]
-        if type(element) is AdaptBoost and element.weak_learner == self.weak_learner:
+        reading = self.weak_learner, self._categories
+        if type(element) is AdaptBoost and (element.weak_learner, element._categories) == reading:
             return element._scores(X, features, team)  # it would check X in the same way
         return element_scores(i, element, X, (len(self._ensemble.intercept), features.shape[0]))
 

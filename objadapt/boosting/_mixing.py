@@ -2,6 +2,9 @@
 
 Each step takes the direction that is best for least squares on the residual, and then searches
 the true objective along it. Models of one target are nearly collinear, which this allows.
+
+Products over the rows use einsum: after one of BLAS, its threads would spin for a tenth of a
+second, on the cores that the trees need next.
 """
 
 import numpy as np
@@ -24,10 +27,10 @@ def best_mix(
     """
     share = objective.row_weight / objective.total_weight
     models = np.concatenate([np.zeros((1, *objective.y.shape)), models])
-    means = models @ share
+    means = np.einsum("mki,i->mk", models, share)
     centred = (models - means[..., None]).reshape(len(models), -1)
     weighted = (centred.reshape(models.shape) * share).reshape(centred.shape)
-    gram = weighted @ centred.T
+    gram = np.einsum("mi,ni->mn", weighted, centred)
     inverse = _stable_inverse(gram, means)
 
     most = np.append(1.0, np.ones(len(models) - 1) if caps is None else caps)
@@ -37,11 +40,11 @@ def best_mix(
     F, value = models[first].copy(), values[first]
     for _ in range(_MAX_STEPS):
         level += _shift(objective, F, ROUGH if len(models) > 1 else ROUNDING)
-        down = weighted @ objective.residual(F).ravel()  # minus the gradient in α
+        down = np.einsum("mi,i", weighted, objective.residual(F).ravel())  # minus the gradient in α
         move, limit = (inverse @ down, np.inf) if caps is None else _swap(gram, down, alpha, most)
         blocked = False
         if move.any():
-            H = (move @ centred).reshape(F.shape)
+            H = mixed(move, centred).reshape(F.shape)
             step = objective.best_step(F, H, 1 / objective.scale, limit)
             alpha = alpha + step * move
             F += step * H
@@ -62,18 +65,23 @@ def lean_to_weights(
     the weights, as the paper intends, does better on new rows. The mix is never left worse than
     the best of the elements, which are the first `k` models, so a poor one cannot spoil it.
     """
-    shares = abs(objective.contributions(np.tensordot(alpha, models, 1) + constant))
+    shares = abs(objective.contributions(mixed(alpha, models) + constant))
     if not shares.any():
         return alpha, constant
     prior = np.append(shares / shares.sum(), np.zeros(len(models) - k))
     best_alone = min(objective.value(element) for element in models[:k])
     for part in (_LEAN, _LEAN / 2, _LEAN / 4):
         leaned = alpha + part * (prior - alpha)
-        F = np.tensordot(leaned, models, 1) + constant
+        F = mixed(leaned, models) + constant
         shift = _shift(objective, F, ROUGH)
         if objective.value(F) <= best_alone:
             return leaned, constant + shift
     return alpha, constant
+
+
+def mixed(alpha: FloatArray, models: FloatArray) -> FloatArray:
+    """Return Σ αᵢ·models[i]."""
+    return np.einsum("m,m...->...", alpha, models)
 
 
 def best_constant_value(objective: WeightedLoss) -> float:
@@ -84,7 +92,8 @@ def best_constant_value(objective: WeightedLoss) -> float:
 
 def _shift(objective: WeightedLoss, F: FloatArray, tolerance: float) -> FloatArray:
     """Add the best constant to `F`, in place, and return it."""
-    mean = objective.residual(F) @ objective.row_weight[:, None] / objective.total_weight
+    total = np.einsum("ki,i", objective.residual(F), objective.row_weight)
+    mean = total[:, None] / objective.total_weight
     shift = mean * objective.best_output_steps(F, mean.repeat(F.shape[1], axis=1), tolerance)
     F += shift
     return shift

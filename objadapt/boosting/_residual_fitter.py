@@ -14,6 +14,7 @@ from objadapt._utils.validation import FloatArray, Seed, as_generator
 from objadapt.boosting._weak import Hypothesis
 from objadapt.boosting.learners.linear import Linear
 from objadapt.boosting.learners.settings import LearnerSettings, refuse_nan
+from objadapt.boosting.trees import Forest
 
 
 class ResidualFitter:
@@ -38,7 +39,8 @@ class ResidualFitter:
     max_bins : int, default=255
         The most bins into which a tree cuts a feature, from 2 to 255.
     n_jobs : int, optional
-        Threads for the trees, which do not change the result. -1 is every core.
+        Threads for the trees, which do not change the result. None is every core, up to
+        ``OMP_NUM_THREADS``.
     random_state : int, Generator or RandomState, optional
         Seeds SGD, trees for more than 63 outputs, and a regressor that has no seed of its own.
 
@@ -64,7 +66,7 @@ class ResidualFitter:
     ) -> None:
         settings = LearnerSettings("learner", learner, alpha, max_depth, min_samples_leaf, max_bins)
         self._rng, self._n_jobs, self._names = as_generator(random_state), n_jobs, _names(X)
-        X = read_features(X, allow_nan=True)
+        X = read_features(X, allow_nan=True, allow_inf=settings.is_tree)
         self._n_rows, self._n_features = X.shape
         weight = check_sample_weight(sample_weight, self._n_rows)
         weight = np.ones(self._n_rows) if weight is None else weight.copy()
@@ -73,7 +75,7 @@ class ResidualFitter:
             X, weight = X[self._kept], weight[self._kept]
         elif not isinstance(learner, str):  # a regressor reads X in every fit
             X = X.copy()
-        with Team(n_jobs) as team:
+        with Team(n_jobs, every_core=True) as team:
             self._learner = settings.prepare(X, weight, team)
 
     def fit(self, residual: ArrayLike) -> "WeakHypothesis":
@@ -98,7 +100,7 @@ class ResidualFitter:
         if self._kept is not None:
             residual = residual[self._kept]
         by_output = np.ascontiguousarray(residual.reshape(len(residual), -1).T)
-        with Team(self._n_jobs) as team:
+        with Team(self._n_jobs, every_core=True) as team:
             hypothesis = self._learner.fit(by_output, self._rng, team).hypothesis
         return WeakHypothesis(hypothesis, self._n_features, self._names, residual.ndim)
 
@@ -115,7 +117,8 @@ class WeakHypothesis:
 
     def predict(self, X: Any) -> FloatArray:
         """Return the hypothesis's values on `X`, which has the columns that it was fitted to."""
-        names, X = _names(X), read_features(X, allow_nan=True)
+        is_tree = isinstance(self._hypothesis, Forest)
+        names, X = _names(X), read_features(X, allow_nan=True, allow_inf=is_tree)
         if X.shape[1] != self._n_features:
             raise ValueError(f"X has {X.shape[1]} features; give the {self._n_features} of the fit")
         if names and self._names and names != self._names:

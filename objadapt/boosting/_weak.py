@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from objadapt._utils.parallel import Team
-from objadapt._utils.validation import FloatArray, IndexArray
+from objadapt._utils.validation import FloatArray
 
 FeatureMatrix: TypeAlias = Any
 
@@ -29,23 +30,19 @@ class Hypothesis(Protocol):
         """Return the sum of `terms` as one hypothesis."""
 
 
-class Leaves(NamedTuple):
-    """Leaf l holds the rows ``order[starts[l]:starts[l + 1]]``, and ``values[:, l]``."""
-
-    order: IndexArray
-    starts: IndexArray
-    values: FloatArray
-
-
 class WeakFit(NamedTuple):
-    """A hypothesis and its values on the training rows.
+    """A hypothesis and its values: on the training rows or, for a tree, in its leaves.
 
-    A tree also gives its leaves, and its `scaled` takes a factor for each output and leaf.
+    A tree also gives each row's `leaf`, and its `scaled` takes a factor for each output and leaf.
     """
 
     hypothesis: Hypothesis
     values: FloatArray
-    leaves: Leaves | None = None
+    leaf: NDArray[np.int32] | None = None
+
+    def on_rows(self) -> FloatArray:
+        """Return the values on the training rows."""
+        return self.values if self.leaf is None else self.values.take(self.leaf, axis=1)
 
 
 class WeakLearner(Protocol):

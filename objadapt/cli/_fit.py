@@ -8,6 +8,7 @@ from os.path import expanduser
 from typing import Any
 
 import objadapt as oa
+from objadapt._utils.parallel import count_threads
 from objadapt.cli import _options
 from objadapt.cli._output import held_remarks, note, print_json
 
@@ -46,7 +47,7 @@ def add_training_options(parser: ArgumentParser) -> None:
     add("--sampler", choices=("gp", "dl2m", "linear", "random"), default="gp", help=about)
     add("--duels", metavar="N", type=_options.at_least(0), default=20, help="default: 20")
     add("--seed", metavar="N", type=_options.at_least(0), default=0, help="default: 0")
-    add("--jobs", metavar="N", type=int, default=1, help="threads; -1 is every core (default: 1)")
+    add("--jobs", metavar="N", type=int, help="threads (default: every core)")
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="MODEL", type=expanduser, help="save a model refitted to all rows")
     add("--plot", metavar="FILE", type=expanduser, help="draw the duels or the coupling")
@@ -85,7 +86,7 @@ def train(read: Callable[[], Any], args: Namespace) -> None:
             prefer=args.prefer,
             sampler=args.sampler,
             n_duels=args.duels,
-            n_jobs=args.jobs,
+            n_jobs=count_threads(args.jobs, every_core=True),
             verbose=verbose,
             random_state=args.seed,
         )

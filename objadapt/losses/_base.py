@@ -38,6 +38,7 @@ class Shortcuts(NamedTuple):
     curvature: Callable[[FloatArray, FloatArray], FloatArray] | None = None  # of (y, f)
     typical_curvature: float = 1.0
     largest_step: float = np.inf  # in the score, for rows whose loss has no minimum
+    may_level_off: bool = True  # rows may have no minimum, and `largest_step` does not see to it
 
 
 class Loss(ABC):

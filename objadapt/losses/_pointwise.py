@@ -49,7 +49,7 @@ class Squared(CompiledLoss):
     """The squared loss ½r², with r = y − f. It fits the mean."""
 
     def _shortcuts(self) -> Shortcuts:
-        return Shortcuts((kernel.SQUARED, 0.0), quadratic=True)
+        return Shortcuts((kernel.SQUARED, 0.0), quadratic=True, may_level_off=False)
 
 
 @storable("Absolute")
@@ -59,7 +59,9 @@ class Absolute(CompiledLoss):
     _traits = Traits(kink=True)
 
     def _shortcuts(self) -> Shortcuts:
-        return Shortcuts((kernel.ABSOLUTE, 0.0), dual_box=DualBox(-1.0, 1.0, 0.0))
+        return Shortcuts(
+            (kernel.ABSOLUTE, 0.0), dual_box=DualBox(-1.0, 1.0, 0.0), may_level_off=False
+        )
 
 
 @storable("Huber")
@@ -82,6 +84,7 @@ class Huber(CompiledLoss):
             (kernel.HUBER, delta),
             dual_box=DualBox(-delta, delta, 1.0),
             curvature=lambda y, f: (np.abs(y - f) <= delta).astype(np.float64),
+            may_level_off=False,
         )
 
 
@@ -103,7 +106,7 @@ class Quantile(CompiledLoss):
 
     def _shortcuts(self) -> Shortcuts:
         q = check_real("q", self.q, low=0, high=1, strict=True)
-        return Shortcuts((kernel.QUANTILE, q), dual_box=DualBox(q - 1, q, 0.0))
+        return Shortcuts((kernel.QUANTILE, q), dual_box=DualBox(q - 1, q, 0.0), may_level_off=False)
 
 
 def log_odds(share: float) -> float:
@@ -128,6 +131,7 @@ class Logistic(CompiledLoss):
             curvature=lambda y, f: scipy.special.expit(f) * scipy.special.expit(-f),
             typical_curvature=0.1,  # p(1 − p) is ¼ at most, and less once the model is fitted
             largest_step=1.0,  # the limit of Newton's step on rows that all have one label
+            may_level_off=False,
         )
 
 

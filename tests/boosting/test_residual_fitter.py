@@ -95,7 +95,7 @@ FRAME = pd.DataFrame(X, columns=["a", "b"])
     [
         (lambda: ResidualFitter(X[:, 0]), ValueError, "X must be 2-D"),
         (lambda: ResidualFitter(X[:0]), ValueError, "at least one row"),
-        (lambda: ResidualFitter(X + np.inf), ValueError, "X contains infinity"),
+        (lambda: ResidualFitter(X + np.inf, "ridge"), ValueError, "X contains infinity"),
         (lambda: ResidualFitter(X * np.nan, "ridge"), ValueError, "X contains NaN"),
         (lambda: ResidualFitter(X, "forest"), ValueError, "learner must be"),
         (lambda: ResidualFitter(X, Ridge), TypeError, "learner must be"),

@@ -67,17 +67,20 @@ def test_the_units_of_the_residual_do_not_matter(offset, scale):
 
 
 @pytest.mark.parametrize("outputs", [1, 5])
-def test_layouts_and_threads_give_the_same_bits(outputs, monkeypatch):
+@pytest.mark.parametrize("n", [700, 7000])  # one shard of rows, and several
+def test_layouts_and_threads_give_the_same_bits(outputs, n, monkeypatch):
     rng = np.random.default_rng(1)
-    X, Y = messy(rng, 700, 30), rng.normal(size=(700, outputs))
-    X[:, 0], X[5:, 1] = rng.normal(size=700) * (X[:, 0] != 0), 0
-    monkeypatch.setattr(learner, "_THREADS_FROM", 0)
+    X, Y = messy(rng, n, 30), rng.normal(size=(n, outputs))
+    X[:, 0], X[5:, 1] = rng.normal(size=n) * (X[:, 0] != 0), 0
+    monkeypatch.setattr(learner, "_WORK_A_THREAD", 1)
     monkeypatch.setattr(_binning, "_SAMPLE", 500)
     monkeypatch.setattr(_binning, "_SLICE", 2000)
     X_new = messy(rng, 100, 30)
 
     def predictions(container, n_jobs):
-        model = AdaptBoost("absolute", n_rounds=5, max_bins=30, n_jobs=n_jobs)
+        model = AdaptBoost(
+            "absolute", n_rounds=5, max_bins=30, subsample=0.8, random_state=0, n_jobs=n_jobs
+        )
         return model.fit(container(X), Y).predict(container(X_new))
 
     for container, n_jobs in [(np.asarray, 3), (sparse.csr_array, 1), (sparse.coo_matrix, 3)]:
@@ -120,6 +123,17 @@ def test_bins_share_out_the_rows_around_a_common_value():
     assert binning.find_edges(values[::5].copy(), np.intp([0, 200]), 20_000, 255)[1] == 33
 
 
+@given(st.integers(0, 999), st.sampled_from([1, 30, 500, 5000]))
+def test_edges_do_not_depend_on_the_order_of_the_values(seed, n):
+    rng = np.random.default_rng(seed)
+    pool = [np.inf, -np.inf, np.nan, 0.0, -0.0, *1.7e9 + rng.random(100) * 1e-5]
+    values = rng.choice([*pool, *rng.normal(size=100) * 10.0 ** rng.integers(-300, 300, 100)], n)
+    edges, _ = binning.find_edges(values, np.intp([0, n]), n, 255)
+    distinct = np.unique(values[~np.isnan(values)])
+    if np.count_nonzero(values) > n / 2:  # else it gets fewer bins
+        assert_array_equal(edges.searchsorted(distinct), np.arange(len(distinct)))
+
+
 def test_small_weights_still_fill_a_leaf():
     x = np.arange(100.0)[:, None]
     tree = ResidualFitter(x, sample_weight=np.full(100, 0.01)).fit(x[:, 0] >= 20)
@@ -144,7 +158,19 @@ def forest():
 def test_a_forest_equals_a_walk_down_its_trees(forest):
     X = messy(np.random.default_rng(0), 150, 4)
     X[64:] = np.nan_to_num(X[64:])
-    assert_allclose(forest.scores(X, Team(None)).T, reference.predict(forest, X))
+    X[3], X[70] = np.inf, -np.inf
+    for rows in X, X[64:], X[:5]:  # swept with NaN and without, and walked
+        assert_array_equal(forest.scores(rows, Team(None)).T, reference.predict(forest, rows))
+
+
+@pytest.mark.parametrize("settings", [{"max_depth": None}, {"categorical_features": [1]}])
+def test_trees_that_cannot_be_swept_are_walked(settings):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=900), rng.integers(9, size=900)]
+    model = AdaptBoost("squared", n_rounds=6, min_samples_leaf=1, **settings)
+    trees = model.fit(X, rng.normal(size=900))._ensemble.stages[0][1]
+    X[:9, 1] = np.nan
+    assert_array_equal(trees.scores(X, Team(None)).T, reference.predict(trees, X))
 
 
 @pytest.mark.parametrize(

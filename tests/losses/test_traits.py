@@ -98,8 +98,8 @@ def test_masked_signs_are_not_observed(hidden):
     gaps[hidden], signs[hidden] = np.nan, np.ma.masked
     fits = [MultiTaskRegressor(loss="logistic").fit(X, each) for each in (gaps, signs)]
     assert_array_equal(fits[0].coef_, fits[1].coef_)
-    with pytest.raises(ValueError, match=r"y contains NaN at \[0, 0\]"):
-        AdaptBoost("logistic").fit(X, signs)
+    boosted = [AdaptBoost("logistic", n_rounds=3).fit(X, each).predict(X) for each in (gaps, signs)]
+    assert_array_equal(*boosted)
 
 
 def test_trees_take_a_masked_feature_as_missing():

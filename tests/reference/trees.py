@@ -28,11 +28,16 @@ def fitted_values(X, R, weight, depth, min_weight, alpha):
 def predict(forest, X):
     """Walk each row down each tree."""
     out = np.zeros((len(X), forest.values.shape[1]))
+    subset = np.cumsum(np.isnan(forest.threshold) & (forest.feature >= 0)) - 1
     for i, x in enumerate(X):
         for node in forest.roots:
             while forest.feature[node] >= 0:
                 value = x[forest.feature[node]]
                 left = forest.nan_left[node] if np.isnan(value) else value <= forest.threshold[node]
+                if np.isnan(forest.threshold[node]) and not np.isnan(value):
+                    left = np.unpackbits(forest.subsets[subset[node]], bitorder="little")[
+                        int(value)
+                    ]
                 node = forest.child[node] + (not left)
             out[i] += forest.values[forest.child[node]]
     return out

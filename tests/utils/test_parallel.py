@@ -1,10 +1,12 @@
 import threading
 
 import joblib
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from objadapt._core.trees import rounds
 from objadapt._utils.parallel import Team, count_threads
 
 
@@ -48,3 +50,25 @@ def test_an_error_on_another_thread_reaches_the_caller_and_no_thread_is_left():
     with pytest.raises(KeyError, match="other thread"), Team(2) as team:
         team.map(work, range(2))
     assert threading.active_count() <= before
+
+
+def test_trees_take_every_core_up_to_openmps_limit(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 6)
+    for limit, expected in [("", 6), ("4,2", 4), ("64", 6), ("many", 6)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", limit)
+        assert count_threads(None, every_core=True) == expected
+    with joblib.parallel_config(n_jobs=2):
+        assert count_threads(None, every_core=True) == 2
+
+
+def test_a_crew_gives_way_to_other_work_and_leaves_no_thread():
+    before, y = threading.active_count(), np.arange(30_000.0)[None]
+    with Team(3) as team:
+        for _ in range(20):
+            assert (
+                rounds.total(np.array([[1.0, 0, 1]]), y, 0 * y, np.ones(y.size), team.crew())
+                == y.sum()
+            )
+            meeting = threading.Barrier(3)
+            assert sorted(team.map(meeting.wait, [60] * 3)) == [0, 1, 2]
+    assert threading.active_count() == before

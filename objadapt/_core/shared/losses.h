@@ -122,6 +122,11 @@ OA_CLONES void oa_loss_gradients(const double *terms, Py_ssize_t n_terms, const 
 
 #undef OA_ADD_EACH
 
+/* out = 0 where the target is NaN */
+OA_CLONES void oa_clear_gaps(const double *y, double *OA_RESTRICT out, Py_ssize_t n) {
+    for (Py_ssize_t i = 0; i < n; i++) out[i] = y[i] == y[i] ? out[i] : 0;
+}
+
 /* out = f + step h */
 OA_CLONES void oa_move(const double *f, double step, const double *h, double *OA_RESTRICT out,
                        Py_ssize_t n) {

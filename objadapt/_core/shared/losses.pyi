@@ -13,14 +13,3 @@ GAMMA: int
 
 def values(terms: _Floats, y: _Floats, f: _Floats, out: _Floats) -> None: ...
 def gradients(terms: _Floats, y: _Floats, f: _Floats, out: _Floats) -> None: ...
-def slopes(
-    terms: _Floats,
-    y: _Floats,
-    f: _Floats,
-    direction: _Floats,
-    weighted: _Floats,
-    starts: NDArray[np.intp],
-    steps: _Floats,
-    wanted: NDArray[np.uint8],
-    out: _Floats,
-) -> None: ...

@@ -7,7 +7,12 @@ Feature j owns the bins ``offsets[j]`` up to ``offsets[j + 1]``, the last of whi
 import numpy as np
 
 from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+
+
+cdef extern from "trees/sorting.h" nogil:
+    Py_ssize_t oa_sort(const double* values, Py_ssize_t n, double* ordered, uint64_t* keys)
+
 
 cdef enum:
     MAX_BINS = 255
@@ -16,10 +21,10 @@ cdef enum:
 
 cdef Py_ssize_t count_distinct(const double* values, Py_ssize_t n, Py_ssize_t n_zeros,
                                double* distinct, Py_ssize_t* counts) noexcept nogil:
-    """Tally sorted `values`, up to the first NaN, and `n_zeros` more zeros."""
+    """Tally sorted `values`, and `n_zeros` more zeros."""
     cdef Py_ssize_t i = 0, m = 0, count
     cdef double value
-    while n_zeros or (i < n and not isnan(values[i])):
+    while n_zeros or i < n:
         if n_zeros and (i == n or not values[i] < 0):
             value, count, n_zeros = 0, n_zeros, 0
         else:
@@ -76,13 +81,13 @@ def find_edges(const double[::1] values not None, const Py_ssize_t[::1] starts n
                Py_ssize_t n_rows, Py_ssize_t max_bins):
     """Return the edges of some features, and the number of bins of each.
 
-    ``values[starts[j]:starts[j + 1]]`` is feature j, sorted with NaN last; its other rows are 0.
+    ``values[starts[j]:starts[j + 1]]`` is feature j, in any order; its other rows are 0.
     """
     cdef Py_ssize_t j, length, m, n_bins, used = 0, d = starts.shape[0] - 1
     lengths = np.diff(starts)
     if d < 0 or starts[0] != 0 or starts[d] != values.shape[0]:
         raise ValueError("starts must run from 0 to the number of values")
-    if not ((lengths >= 0) & (lengths <= n_rows)).all():
+    if not ((lengths >= 0) & (lengths <= min(n_rows, 2**31 - 1))).all():
         raise ValueError("a feature must have from 0 to n_rows values")
     if not 1 <= max_bins <= MAX_BINS:
         raise ValueError("max_bins must be from 1 to 255")
@@ -90,11 +95,13 @@ def find_edges(const double[::1] values not None, const Py_ssize_t[::1] starts n
     cdef Py_ssize_t[::1] sizes = np.empty(d, np.intp)
     cdef double[::1] distinct = np.empty(lengths.max(initial=0) + 1)
     cdef Py_ssize_t[::1] counts = np.empty(distinct.shape[0], np.intp)
+    cdef double[::1] ordered = np.empty(distinct.shape[0])
+    cdef uint64_t[::1] keys = np.empty(2 * distinct.shape[0], np.uint64)
     with nogil:
         for j in range(d):
             length = starts[j + 1] - starts[j]
-            m = count_distinct(&values[starts[j]] if length else NULL, length, n_rows - length,
-                               &distinct[0], &counts[0])
+            m = oa_sort(&values[starts[j]], length, &ordered[0], &keys[0]) if length else 0
+            m = count_distinct(&ordered[0], m, n_rows - length, &distinct[0], &counts[0])
             n_bins = bins_worth_having(&distinct[0], &counts[0], m, n_rows, max_bins)
             sizes[j] = cut(&distinct[0], &counts[0], m, n_bins, &edges[used])
             used += sizes[j]

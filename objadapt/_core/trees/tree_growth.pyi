@@ -1,7 +1,9 @@
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
+
+from objadapt._core.shared.crew import Crew
 
 PANEL: int
 
@@ -10,13 +12,20 @@ class Grower:
     def __new__(
         cls,
         bins: object,
+        n_rows: int,
+        n_outputs: int,
+        max_depth: int,
+        alpha: float,
+        smoothing: float,
+        n_shards: int,
+        n_parts: int,
+    ) -> Self: ...
+    def grow(
+        self,
         residual: NDArray[np.float64],
         weight: NDArray[np.float64],
-        parts: NDArray[np.intp],
-        max_depth: int,
+        curvature: NDArray[np.float64] | None,
+        features: NDArray[np.intp],
         min_weight: float,
-        alpha: float,
-    ) -> Self: ...
-    def advance(self) -> int: ...
-    def scan(self, part: int) -> None: ...
-    def result(self) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.int32]]: ...
+        crew: Crew | None,
+    ) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]: ...

@@ -13,6 +13,7 @@ class Predictor:
         nan_left: NDArray[np.uint8],
         child: NDArray[np.int32],
         values: NDArray[np.float64],
+        subsets: NDArray[np.uint8],
         n_features: int,
     ) -> Self: ...
     def add(self, X: NDArray[np.float64], out: NDArray[np.float64]) -> None: ...

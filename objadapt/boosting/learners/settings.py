@@ -27,6 +27,9 @@ class LearnerSettings:
     max_depth: int | None
     min_samples_leaf: int
     max_bins: int
+    categorical: tuple[int, ...] = ()
+    subsample: float = 1.0
+    max_features: float = 1.0
 
     def __post_init__(self) -> None:
         kind = self.kind
@@ -48,6 +51,13 @@ class LearnerSettings:
             self.max_depth = check_count("max_depth", self.max_depth)
         self.min_samples_leaf = check_count("min_samples_leaf", self.min_samples_leaf)
         self.max_bins = check_count("max_bins", self.max_bins, low=2, high=255)
+        self.subsample = check_share("subsample", self.subsample)
+        self.max_features = check_share("max_features", self.max_features)
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether the learner is our own tree."""
+        return is_tree_learner(self.kind)
 
     def prepare(self, X: FeatureMatrix, weight: FloatArray, team: Team) -> WeakLearner:
         """Do all the work that does not depend on the residual. Every weight must be positive."""
@@ -57,7 +67,18 @@ class LearnerSettings:
             refuse_nan(X)
             return LINEAR[self.kind](X, weight, self.alpha)
         limits = self.max_depth, self.min_samples_leaf, self.max_bins
-        return TreeLearner(X, weight, team, self.alpha, *limits)
+        choices = self.categorical, self.subsample, self.max_features
+        return TreeLearner(X, weight, team, self.alpha, *limits, *choices)
+
+
+def is_tree_learner(kind: Any) -> bool:
+    """Tell whether `kind` names our tree."""
+    return isinstance(kind, str) and kind == "tree"
+
+
+def check_share(name: str, value: Any) -> float:
+    """Return a number above 0 and at most 1."""
+    return check_real(name, check_real(name, value, low=0, strict=True), high=1)
 
 
 def is_linear_learner(kind: Any) -> bool:

@@ -1,7 +1,7 @@
 """Fitted trees, as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -15,7 +15,8 @@ from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import FeatureMatrix, slices
 
-_SLICE = 2**20  # rows times trees in one call of the kernel, and values made dense at a time
+_SLICE = 2**19  # rows times trees in one call of the kernel, and values made dense at a time
+_NO_SUBSETS = np.empty((0, 32), np.uint8)
 # Packing the trees takes longer than a few rows do. Kept here, it stays out of pickles and files.
 _PACKED: WeakKeyDictionary["Forest", tuple[int, Predictor]] = WeakKeyDictionary()
 
@@ -31,6 +32,7 @@ class Forest:
     nan_left: NDArray[np.uint8]
     child: NDArray[np.int32]
     values: FloatArray
+    subsets: NDArray[np.uint8] | None = None
 
     def scores(self, X: FeatureMatrix, team: Team) -> FloatArray:
         """Return the sum of the trees on `X`."""
@@ -45,7 +47,7 @@ class Forest:
         out = np.zeros((X.shape[0], self.values.shape[1]))
         team.map(
             lambda rows: predictor.add(X[rows].toarray() if is_sparse else X[rows], out[rows]),
-            slices(len(out), _SLICE / max(len(self.roots), X.shape[1])),
+            slices(len(out), _whole_blocks(_SLICE / max(len(self.roots), X.shape[1]))),
         )
         return out.T
 
@@ -56,13 +58,18 @@ class Forest:
         return known[1]
 
     def _pack(self, feature: NDArray[np.int32], n_features: int) -> Predictor:
-        return Predictor(
-            self.roots, feature, self.threshold, self.nan_left, self.child, self.values, n_features
-        )
+        nodes = feature, self.threshold, self.nan_left, self.child
+        subsets = _NO_SUBSETS if self.subsets is None else self.subsets
+        return Predictor(self.roots, *nodes, self.values, subsets, n_features)
+
+    def with_values(self, values: FloatArray) -> Self:
+        """Return the same trees with other leaves."""
+        nodes = self.feature, self.threshold, self.nan_left, self.child
+        return type(self)(self.roots, *nodes, np.ascontiguousarray(values), self.subsets)
 
     def scaled(self, factors: FloatArray) -> Self:
         """Multiply the leaves by `factors`, of shape (n_outputs, 1) or (n_outputs, n_leaves)."""
-        return replace(self, values=np.ascontiguousarray(self.values * factors.T))
+        return self.with_values(self.values * factors.T)
 
     @classmethod
     def total(cls, terms: Sequence[Self]) -> Self:
@@ -79,4 +86,12 @@ class Forest:
             nan_left=np.concatenate([term.nan_left for term in terms]),
             child=np.concatenate(child, dtype=np.int32),
             values=np.concatenate([term.values for term in terms]),
+            subsets=np.concatenate(
+                [_NO_SUBSETS, *(t.subsets for t in terms if t.subsets is not None)]
+            ),
         )
+
+
+def _whole_blocks(n_rows: float) -> float:
+    """Round to the 256 rows that the kernel sweeps at a time, unless even 32 are too many."""
+    return n_rows if n_rows < 32 else -(-n_rows // 256) * 256
