@@ -1,6 +1,8 @@
 """Each case is one job, timed once for objadapt and once for each peer."""
 
 import os
+import statistics
+import time
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -42,5 +44,32 @@ def race(benchmark):
             if rounds is None:
                 return benchmark(function)
             return benchmark.pedantic(function, rounds=rounds)
+
+    return run
+
+
+@pytest.fixture
+def turns(benchmark):
+    """As `race`, for `ours` and a dict of `peers` that take turns, so that drift hits all alike.
+
+    `note` makes a remark for the report from a contender's result. Returns the results by name.
+    """
+
+    def run(job, ours, peers, *, rounds=5, per=1, threads=1, note=None):
+        seconds, results = {who: [] for who in peers}, {}
+
+        def the_peers():
+            for who, function in peers.items():
+                began = time.perf_counter()
+                results[who] = function()
+                seconds[who].append(time.perf_counter() - began)
+
+        benchmark.group = job
+        with threadpool_limits(threads):
+            results["objadapt"] = benchmark.pedantic(ours, setup=the_peers, rounds=rounds)
+            notes = {who: note and note(result) for who, result in results.items()}
+        timed = {who: (statistics.median(s), notes[who]) for who, s in seconds.items() if s}
+        benchmark.extra_info.update(who="objadapt", per=per, note=notes["objadapt"], peers=timed)
+        return results
 
     return run

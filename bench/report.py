@@ -7,6 +7,7 @@ from pathlib import Path
 
 US = "objadapt"
 TITLES = {
+    "scripts": "Whole scripts",
     "page": "The raters' page",
     "limo": "LIMO",
     "multilabel": "MarginRanker",
@@ -21,7 +22,8 @@ METHOD = """\
 Each time is the median over the rounds of one run, on one thread unless the row says otherwise,
 called from Python with every input check on, from the portable build. Speed-up is the peer's time
 over ours. The peers' code is in `bench/`. On a shared machine such as this one, a time can drift by
-40% within a minute, and two virtual cores are at times worth little more than one.
+40% within a minute, so close rivals take turns. Two virtual cores are at times worth little more
+than one.
 
 Machine: {cpu}, {cores} cores. {versions}.
 """
@@ -34,17 +36,19 @@ def duration(seconds):
 
 def rows_of(job, cases):
     """Yield (speed-up, cells) for each peer of one job."""
-    seconds = {
-        who: case["stats"]["median"] / case["extra_info"]["per"] for who, case in cases.items()
-    }
-    notes = {who: case["extra_info"].get("note") for who, case in cases.items()}
+    seconds, notes = {}, {}
+    for who, case in cases.items():
+        info = case["extra_info"]
+        timed = {who: (case["stats"]["median"], info.get("note")), **info.get("peers", {})}
+        for name, (median, note) in timed.items():
+            seconds[name], notes[name] = median / info["per"], note
 
     def cell(who):
         return duration(seconds[who]) + (f" ({notes[who]})" if notes[who] else "")
 
-    if set(cases) == {US}:
+    if set(seconds) == {US}:
         yield None, [job, cell(US), "", "", ""]
-    for peer in cases:
+    for peer in seconds:
         if peer != US and US in cases:
             ratio = seconds[peer] / seconds[US]
             yield ratio, [job, cell(US), peer, cell(peer), f"{float(f'{ratio:.3g}'):g}×"]

@@ -64,3 +64,15 @@ def test_f1(race, who):
         partial(peer.f1_score, Y, labels, average="macro"),
     )
     enter(race, "macro_f1, 3,000 × 1,000", who, ours, theirs)
+
+
+def test_three_together(turns):
+    Y, scores, _ = problem(1479, 159, 0.015)
+
+    def script(module):
+        f1 = module.f1_score(Y, scores > 2, average="macro")
+        return module.roc_auc_score(Y, scores), f1, module.ndcg_score(Y, scores, k=5)
+
+    job = "roc_auc_score, macro f1_score and ndcg_score at 5, 1,479 × 159"
+    results = turns(job, partial(script, metrics), {WHO[1]: partial(script, peer)}, rounds=9)
+    assert results[WHO[0]] == pytest.approx(results[WHO[1]])

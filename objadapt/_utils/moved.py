@@ -10,6 +10,7 @@ from typing import Any
 # "old.module": "new.module", or for one class or function "old.module:Old": "new.module:New".
 # If the old module is still there, it needs the line ``__getattr__ = moved.forward(__name__)``.
 MOVED = {
+    "_data.masked:masked_gradient": "kernels:masked_gradient",
     "_utils.masked": "_data.masked",
     "adaptation._ledger": "adaptation.study._records",
     "adaptation._search": "adaptation.search._estimator",

@@ -22,6 +22,7 @@ HOMES = {
     "Box": "domains._box",
     "Integer": "domains._discrete",
     "Choice": "domains._discrete",
+    "RidgeArms": "kernels._arms",
     "LabelwiseMargin": "losses._margin",
     "InstancewiseMargin": "losses._margin",
     "Squared": "losses._pointwise",

@@ -63,6 +63,12 @@ class SearchHooks(Protocol):
     def task_ids(self, X: Any) -> Any:
         """Return each row's task if X holds it, or else None. Splits are even over the tasks."""
 
+    def rough_params(self, X: Any, y: Any) -> dict[str, Any] | None:
+        """Return parameters that train a warm arm only as far as its judgement needs, or None.
+
+        The final model is then trained again with the estimator's own.
+        """
+
     def arm_predictor(self, X: Any, **params: Any) -> ArmPredictor | None:
         """Prepare the validation rows once, and return ``predict(model, method)``, or else None.
 

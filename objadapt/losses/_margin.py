@@ -73,6 +73,6 @@ class InstancewiseMargin(_Margin):
     """
 
     def _term(self, targets: kernel.Targets, scores: FloatArray, slopes: FloatArray) -> float:
-        values, curvature = np.empty((2, scores.shape[1]))
-        kernel.label_term(targets, 1.0, scores, slopes, curvature, values, 0, targets.n_stripes)
+        values, curvature = np.zeros((2, scores.shape[1]))
+        kernel.label_term(targets, 1.0, scores, slopes, curvature, values, 0, targets.n_labels)
         return float(values.sum())

@@ -12,6 +12,14 @@ from objadapt._utils.validation import FloatArray
 from objadapt.metrics._inputs import as_scores, refuse_scores
 
 
+class _BadInputError(ValueError, TypeError):
+    """Input of the wrong type, for which scikit-learn raises either of the two."""
+
+
+class _ZeroWeightError(ValueError, ZeroDivisionError):
+    """Weights that sum to zero, likewise."""
+
+
 def label_ranking_loss(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
@@ -85,10 +93,11 @@ def label_ranking_average_precision_score(
 
 
 def _by_row(measure: str, y_true: Any, y_score: Any) -> FloatArray:
-    codes, scores = (
-        as_codes("y_true", y_true, allow_nan=False, allow_signs=False),
-        as_scores("y_score", y_score),
-    )
+    try:
+        codes = as_codes("y_true", y_true, allow_nan=False, allow_signs=False)
+        scores = as_scores("y_score", y_score)
+    except TypeError as error:
+        raise _BadInputError(error) from None
     if codes.shape[1] == 1 and np.ndim(y_true) == 1:
         raise ValueError("y_true is 1-D; give one column a label, or [y_true] for a single sample")
     check_same_shape("y_true", codes, "y_score", scores)
@@ -102,11 +111,14 @@ def _average(values: FloatArray, if_undefined: float, sample_weight: Any) -> flo
     values[np.isnan(values)] = if_undefined
     if sample_weight is None:
         return float(values.sum() / len(values))
-    weights = as_floats("sample_weight", sample_weight, ndim=1)  # scikit-learn takes negative ones
+    try:
+        weights = as_floats("sample_weight", sample_weight, ndim=1)  # negative ones are allowed
+    except TypeError as error:
+        raise _BadInputError(error) from None
     if len(weights) != len(values):
         raise ValueError(
             f"sample_weight has {len(weights)} values for {len(values)} rows; give one each"
         )
     if weights.sum() == 0:
-        raise ValueError("sample_weight sums to zero; give weights with another sum")
+        raise _ZeroWeightError("sample_weight sums to zero; give weights with another sum")
     return float((values * weights).sum() / weights.sum())

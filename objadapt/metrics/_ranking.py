@@ -1,14 +1,14 @@
-"""The seven measures of scores."""
+"""The eight measures of scores."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objadapt._core.measures import measures
+from objadapt._core.measures import measures, top
 from objadapt._data.arrays import check_finite, check_same_shape
 from objadapt._data.labels import Codes, as_codes
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, check_count
 from objadapt.metrics._inputs import (
     as_scores,
     like,
@@ -117,6 +117,37 @@ def one_error(Y: ArrayLike, scores: ArrayLike, *, sample_weight: ArrayLike | Non
         From 0 to 1; smaller is better.
     """
     return _mean_of_rows("one_error", _A_POSITIVE, Y, scores, sample_weight)
+
+
+def precision_at_k(
+    Y: ArrayLike, scores: ArrayLike, k: int, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return the mean share of positives among a row's `k` top labels.
+
+    A positive comes after the negatives that tie with it. A row without a positive counts as 0, and
+    one with fewer than `k` observed labels is judged on those.
+
+    Parameters
+    ----------
+    Y : array-like or sparse matrix of shape (n_samples, n_labels)
+        The true labels: 0, 1, or NaN for a label that was not observed.
+    scores : array-like of shape (n_samples, n_labels)
+        Finite scores; a higher one says that the label is more likely.
+    k : int
+        The number of labels, at least 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        From 0 to 1; larger is better.
+    """
+    codes, matrix, weights = _read(Y, scores, sample_weight)
+    values = top.precision(codes, matrix, min(check_count("k", k), codes.shape[1]))
+    if values is None:
+        refuse_scores("scores", matrix)
+    return mean_of_defined(values, weights, "precision_at_k", "an entry that is not NaN")
 
 
 def instance_auc(

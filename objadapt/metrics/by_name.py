@@ -1,8 +1,11 @@
 """The measures by name."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
+from objadapt._utils.validation import check_choice
 from objadapt.metrics import _labels, _numbers, _ranking
 
 
@@ -31,3 +34,22 @@ NUMERIC_MEASURES = {
     "r2": Measure(_numbers.r2, True, False),
     "rmse": Measure(_numbers.rmse, False, False),
 }
+ALL_MEASURES = MEASURES | NUMERIC_MEASURES
+
+
+def find_measure(name: Any, among: Mapping[str, Measure] = ALL_MEASURES) -> Measure | None:
+    """Return the measure of that name, which may also be such as "precision_at_3"; or None."""
+    if not isinstance(name, str):
+        return None
+    if found := re.fullmatch("precision_at_([1-9][0-9]{0,8})", name):
+        return Measure(partial(_ranking.precision_at_k, k=int(found[1])), True, False)
+    return among.get(name)
+
+
+def check_measure(argument: str, name: Any, among: Mapping[str, Measure] = ALL_MEASURES) -> Measure:
+    """Return the measure of that name, or raise an error that lists the names."""
+    measure = find_measure(name, among)
+    if measure is None:
+        check_choice(argument, name, [*among, "precision_at_3"])
+    assert measure is not None
+    return measure

@@ -16,6 +16,9 @@ Array = NDArray[Any]  # float32 or float64
 
 # BLAS always gets the same blocks, so that its rounding does not depend on the number of threads.
 _ROW_BLOCK, _COLUMN_BLOCK = 1024, 256
+_CHUNK_ROWS, _CHUNK_ENTRIES = 4096, 1 << 16  # at least
+_FEW_STRIPES = 3
+_ALONE = Team(1)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -85,6 +88,48 @@ class DesignMatrix:
 
         cost = self._dense.size * slopes.shape[1] / 2
         team.share(write_columns, -(-len(tail) // _COLUMN_BLOCK), cost)
+
+
+class ChunkedDesign:
+    """A `DesignMatrix` in chunks of rows, which threads share where the stripes are too few."""
+
+    def __init__(self, chunks: list[tuple[slice, DesignMatrix]]) -> None:
+        self._chunks, first = chunks, chunks[0][1]
+        self.dtype, self.n_columns, self.ones_column = (
+            first.dtype,
+            first.n_columns,
+            first.ones_column,
+        )
+        self.n_rows = sum(part.n_rows for _, part in chunks)
+        self.n_entries = sum(part.n_entries for _, part in chunks)
+
+    def forward(self, coef: Array, scores: Array, team: Team) -> None:
+        """Write Φ @ coef to `scores`."""
+        team.map(lambda chunk: chunk[1].forward(coef, scores[chunk[0]], _ALONE), self._chunks)
+
+    def backward(self, slopes: Array, out: Array, team: Team) -> None:
+        """Write Φᵀ @ slopes to `out`, in stripes."""
+
+        def product(chunk: tuple[slice, DesignMatrix]) -> Array:
+            chunk[1].backward(slopes[chunk[0]], part := np.empty_like(out), _ALONE)
+            return part
+
+        np.sum(team.map(product, self._chunks), axis=0, out=out)
+
+
+AnyDesign = DesignMatrix | ChunkedDesign
+
+
+def design_for(
+    sparse: Any, mean: FloatArray, dense: FloatArray, dtype: DTypeLike, n_labels: int
+) -> AnyDesign:
+    """Return Φ in the form that threads can share. The form never depends on their number."""
+    n, d, entries = len(dense), len(mean) + dense.shape[1], sparse.nnz + dense.size
+    count = min(n // _CHUNK_ROWS, entries // max(_CHUNK_ENTRIES, 32 * d), 16)
+    if count < 2 or n_labels > _FEW_STRIPES * LANES:
+        return DesignMatrix(sparse, mean, dense, dtype)
+    cuts = [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+    return ChunkedDesign([(c, DesignMatrix(sparse[c], mean, dense[c], dtype)) for c in cuts])
 
 
 def _blocks(start: int, stop: int, size: int) -> list[slice]:

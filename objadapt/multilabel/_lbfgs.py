@@ -17,6 +17,7 @@ from objadapt.multilabel._design import Array
 from objadapt.multilabel._objective import MarginLoss
 
 _FIRST_STEP = 1 / 3  # the gradient leans on the positives, which bend more than a label's mean
+_ROUGH = 5e-3  # with a looser tolerance, a second step would double the cost of a warm start
 _ARMIJO = 1e-4
 _MOST_BACKTRACKS = 30
 _CURVATURE_SETTLED = 0.02  # after a relative decrease under this, the preconditioner is kept
@@ -53,12 +54,13 @@ class Lbfgs:
         self._sy = np.zeros((0, 0))  # the upper triangle of SᵀY
 
     def minimise(self, tol: float, max_iter: int, bar: Any) -> Minimum:
-        """Descend until two steps in a row each gain less than `tol` of the objective."""
+        """Descend until two steps in a row (one, if rough) gain under `tol` of the objective."""
         value = self._sum(partial(combine, self._x, [], [], [self._x]), 1)[0] / 2
         value += self._loss.value(self._x, refresh=True)
         if not np.isfinite(value):
             return Minimum(self._x, value, 0, False)
         step, gain, small_gains = None, 1.0, 0
+        enough = 1 if tol > _ROUGH else 2
         for n_iter in range(1, max_iter + 1):
             step, slope, trial = self._direction(self._learn(step))
             if not slope < 0:
@@ -70,9 +72,9 @@ class Lbfgs:
             bar.update()
             gain = (before - value) / before
             small_gains = small_gains + 1 if gain <= tol else 0
-            if small_gains == 2:
+            if small_gains == enough:
                 break
-        return Minimum(self._x, value, n_iter, small_gains == 2)
+        return Minimum(self._x, value, n_iter, small_gains == enough)
 
     def _learn(self, step: Array | None) -> FloatArray:
         """Find the gradient g at x, remember the `step` that led there, and return Sᵀg."""

@@ -14,7 +14,14 @@ from objadapt._data.splits import random_folds
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 from objadapt.multilabel._data import TrainingData
-from objadapt.multilabel._design import Array, DesignMatrix, aligned_zeros, from_stripes, to_stripes
+from objadapt.multilabel._design import (
+    AnyDesign,
+    Array,
+    aligned_zeros,
+    design_for,
+    from_stripes,
+    to_stripes,
+)
 from objadapt.multilabel._features import Features
 from objadapt.multilabel._landmarks import Landmarks
 from objadapt.multilabel._lbfgs import Lbfgs, Minimum, count_vectors
@@ -26,6 +33,7 @@ _FOLDS = 5
 _SCALES = 1e-50, 1e50  # of the largest weight, so that squared gradients stay within float64
 _TIGHT = 1e-5  # a tolerance under this needs float64, and gains from a longer memory
 _TINY = 4096  # with no more scores than this, float32 would save no time
+_NARROW = 100  # columns whose Gram matrix costs less than the products that would stand for it
 _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves its changes
 
 
@@ -33,7 +41,7 @@ _SINGLE_RANGE = 1e-3, 1e10  # of the objective's size, where float32 resolves it
 class Workspace:
     """What a fit needs in one precision. Reusing the buffers spares each fit their page faults."""
 
-    design: DesignMatrix
+    design: AnyDesign
     spectrum: Spectrum
     scores: Array
     slopes: Array
@@ -150,13 +158,22 @@ class MarginProblem:
         return to_stripes(matrix, dtype)
 
     def _new_workspace(self, dtype: type, team: Team) -> Workspace:
-        design = DesignMatrix(self._sparse, self._mean, self._dense, dtype)
-        variances = np.r_[
-            self._share @ self._sparse.power(2) - self._mean**2,
-            1,
-            np.einsum("i,ij,ij->j", self._share, self._dense, self._dense),
-        ]
-        spectrum = Spectrum.estimate(design, self._share, variances, self.n_labels, team)
+        design = design_for(self._sparse, self._mean, self._dense, dtype, self.n_labels)
+        gram = None
+        if not self._sparse.shape[1] and design.n_columns <= _NARROW:
+            gram = np.zeros((design.n_columns,) * 2)
+            rows = self._dense
+            if self.data.weights is not None:
+                rows = rows * np.sqrt(self._share * self.n_rows)[:, None]
+            gram[0, 0], gram[1:, 1:] = 1, rows.T @ rows / self.n_rows
+            variances = gram.diagonal()
+        else:
+            variances = np.r_[
+                self._share @ self._sparse.power(2) - self._mean**2,
+                1,
+                np.einsum("i,ij,ij->j", self._share, self._dense, self._dense),
+            ]
+        spectrum = Spectrum.estimate(design, self._share, variances, self.n_labels, team, gram)
         scores, slopes = aligned_zeros((2, *self.targets.shape), dtype)
         count = count_vectors(memory=3 if self.tol >= _TIGHT else 8)
         vectors = aligned_zeros((count, self.targets.n_stripes, design.n_columns, LANES), dtype)

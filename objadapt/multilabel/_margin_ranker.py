@@ -1,5 +1,6 @@
 """MarginRanker, the default multi-label model."""
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -39,6 +40,8 @@ _RANGES = {
     "top": (0.03, 300.0),
     "squared": (0.01, 10.0),
 }
+_ROUGH_FROM = 100_000  # targets; with fewer, the arms are not most of a search's time
+_ROUGHER = 6  # times the tolerance; at 30 the search begins to choose worse weights
 _ENOUGH_POSITIVES = 1000  # to hold out for thresholds that all labels share
 
 
@@ -68,8 +71,9 @@ class MarginRanker(BaseRanker):
         The kernel is exact up to this many rows. Beyond, it is anchored at a random sample of this
         many (Nyström's method).
     tol : float, default=1e-3
-        Stop after two steps in a row that each lower the objective by less than this share. Below
-        1e-5 the solver works in float64; 1e-14 gives the optimum to many digits.
+        Stop after two steps in a row that each lower the objective by less than this share, or
+        after one if it is above 5e-3. Below 1e-5 the solver works in float64; 1e-14 gives the
+        optimum to many digits.
     max_iter : int, default=1000
         The most iterations of one fit. Reaching it gives a ConvergenceWarning.
     n_jobs : int, optional
@@ -190,6 +194,14 @@ class MarginRanker(BaseRanker):
             return model._prediction(scores) if method == "predict" else scores
 
         return predict
+
+    def rough_params(self, X: Any, y: Any) -> dict[str, Any]:
+        """Return a looser `tol` for the arms of a large search; see `SearchHooks`."""
+        is_large = math.prod(getattr(y, "shape", ())) >= _ROUGH_FROM
+        if self.threshold is not None or not is_large:  # a rough fold would recall its own rows
+            return {}
+        tol = check_real("tol", self.tol, low=0, high=1)
+        return {"tol": max(min(_ROUGHER * tol, 0.01), tol)}
 
     @property
     def coef_(self) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from objadapt._core.rankers import margin
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
-from objadapt.multilabel._design import Array, DesignMatrix
+from objadapt.multilabel._design import AnyDesign, Array
 from objadapt.multilabel._preconditioner import Preconditioner, Spectrum
 
 _ENTRY_COST = 30  # of a pass over the terms, in multiply-adds a score
@@ -24,7 +24,7 @@ class MarginLoss:
 
     def __init__(
         self,
-        design: DesignMatrix,
+        design: AnyDesign,
         spectrum: Spectrum,
         targets: margin.Targets,
         weights: FloatArray,
@@ -51,10 +51,7 @@ class MarginLoss:
         )
         self._team.share(rows, targets.n_blocks, cost)
         if instancewise:
-            labels = partial(
-                margin.label_term, targets, instancewise, *arrays, label_bends, by_label
-            )
-            self._team.share(labels, targets.n_stripes, cost)
+            self._add_label_term(instancewise, label_bends, by_label)
 
         value = float(by_block.sum() + by_label.sum())
         if row_bends is not None and np.isfinite(value):
@@ -62,6 +59,25 @@ class MarginLoss:
                 self._spectrum, row_bends.sum(axis=0) + label_bends
             )
         return value
+
+    def _add_label_term(self, weight: float, bends: Array, values: FloatArray) -> None:
+        targets, n_labels = self._targets, self._targets.n_labels
+        cost = _ENTRY_COST * len(self._scores) * n_labels
+
+        def of_stripes(start: int, stop: int) -> None:
+            labels = start * margin.LANES, min(stop * margin.LANES, n_labels)
+            margin.label_term(targets, weight, self._scores, self._slopes, bends, values, *labels)
+
+        def of_labels(start: int, stop: int) -> Array:
+            slopes = np.zeros_like(self._slopes) if start else self._slopes
+            margin.label_term(targets, weight, self._scores, slopes, bends, values, start, stop)
+            return slopes
+
+        if targets.n_stripes > 1:
+            self._team.share(of_stripes, targets.n_stripes, cost)
+        else:
+            for slopes in self._team.share(of_labels, n_labels, cost)[1:]:
+                self._slopes += slopes
 
     def gradient(self, out: Array) -> None:
         """Write the gradient at the coefficients that `value` saw last."""

@@ -15,7 +15,7 @@ from objadapt._core.rankers import stripes
 from objadapt._core.rankers.margin import LANES
 from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
-from objadapt.multilabel._design import Array, DesignMatrix, aligned_zeros, from_stripes, to_stripes
+from objadapt.multilabel._design import AnyDesign, Array, aligned_zeros, from_stripes, to_stripes
 
 _POWER_STEPS = 2
 
@@ -32,20 +32,23 @@ class Spectrum:
     @classmethod
     def estimate(
         cls,
-        design: DesignMatrix,
+        design: AnyDesign,
         share: FloatArray,
         variances: FloatArray,
         n_labels: int,
         team: Team,
+        gram: FloatArray | None = None,
     ) -> Self:
-        """Find it by subspace iteration. `variances` is the true diagonal of ΦᵀΦ."""
+        """Find it by subspace iteration. `variances` is the true diagonal of ΦᵀΦ, or `gram`."""
         # Applying the basis must stay cheaper than a product with Φ, and finding it than a fit.
         affordable = min(design.n_entries // (4 * design.n_columns), max(n_labels, 128), 256)
         rank = LANES * min(max(affordable // LANES, 1), -(-design.n_columns // LANES))
-        scores = aligned_zeros((design.n_rows, rank), design.dtype)
+        scores = aligned_zeros((design.n_rows if gram is None else 0, rank), design.dtype)
         row_share = share.astype(design.dtype)[:, None]
 
         def gram_times(matrix: FloatArray) -> FloatArray:
+            if gram is not None:
+                return gram @ matrix
             coef = to_stripes(matrix, design.dtype)
             design.forward(coef, scores, team)
             design.backward(np.multiply(scores, row_share, out=scores), coef, team)

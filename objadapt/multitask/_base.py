@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from objadapt._data.arrays import as_floats
 from objadapt._data.containers import column_labels, in_memory, in_order
 from objadapt._data.features import check_columns
+from objadapt._data.grading import drowns_columns, warn_of_drowning
 from objadapt._data.masked import MaskedProducts
 from objadapt._data.targets import read_numbers
 from objadapt._utils.parallel import count_threads
@@ -235,6 +236,8 @@ class MultiTaskModel(CoupledModel):
     def _training_kernel(self, X: Any) -> FloatArray:
         self.X_fit_ = X.copy()
         K = self._kernel_rows(self.X_fit_)
+        if self.kernel == "linear" and drowns_columns(X, centre=False, penalty=1.0):
+            warn_of_drowning()
         if self.kernel == "precomputed" and (
             K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > _ASYMMETRY * np.abs(K).max()
         ):

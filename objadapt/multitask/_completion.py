@@ -1,5 +1,6 @@
 """Fill in a partly observed matrix, with its columns as tasks."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +21,10 @@ from objadapt.multitask._inputs import column_ids
 from objadapt.multitask._penalties import Penalty, Unknown
 from objadapt.multitask._solvers import completion
 
-# Up to this many columns a learned A is free by default; beyond, it has this rank.
-_FULL_COLUMNS = 300
 _DEFAULT_RANK = 40
+# A free A costs T² in memory, and the cube of the smaller side for each row and round.
+_FULL_COLUMNS, _FULL_SIDE = 300, 150
+_ROUGH_TOL = 1e-4  # a nearly square matrix would take 25 times the rounds for the same predictions
 _CHUNK_VALUES = 1 << 20  # `transform` makes dense copies of at most this many values at a time
 
 
@@ -44,7 +46,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
         Whether to fit the biases. They are shrunk by as much as the data suggests.
     rank : int, optional
         A learned A has this many eigenvalues of their own, and the others are equal. None leaves A
-        free for up to 300 columns, and is 40 beyond that, so that no T x T matrix is formed.
+        free where that is cheap, and is 40 otherwise, so that no T x T matrix is formed. The number
+        of columns leaves A free, and solves to the coupling's full tolerance, at any cost.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -123,8 +126,11 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
         return self
 
     def _learn(self, Y: Any, unknown: Unknown, rank: int | None) -> Penalty:
-        T = Y.shape[1]
-        rank = rank or (T if T <= _FULL_COLUMNS else _DEFAULT_RANK)
+        T, side = Y.shape[1], min(Y.shape)
+        if rank is None:
+            rank = T if T <= _FULL_COLUMNS and side <= _FULL_SIDE else _DEFAULT_RANK
+            if rank == T and side > _DEFAULT_RANK:
+                unknown = replace(unknown, tol=max(unknown.tol, _ROUGH_TOL))
         if rank >= T - 1:
             penalty, curve = completion.learn_in_full(Y, unknown, self._alpha, self.verbose)
         else:

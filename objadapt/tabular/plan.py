@@ -14,7 +14,7 @@ from objadapt.datasets.loading import dense, feature_columns
 from objadapt.datasets.table import Table, warn
 from objadapt.datasets.targets import find_columns
 from objadapt.datasets.words import is_id_name, shown
-from objadapt.metrics.by_name import MEASURES
+from objadapt.metrics.by_name import MEASURES, check_measure
 from objadapt.tabular.targets import encode_targets, encode_tasks
 
 _RANKERS = ("margin", "limo")
@@ -108,8 +108,8 @@ class TablePlan:
         say, prefer, has_task = self._say, self._settings.prefer, self.task_column is not None
         if not has_task and model in ("auto", *_RANKERS) and self.kind != "numbers":
             prefer = prefer or ("macro_auc" if Y.shape[1] == 1 else "ranking_loss")
-            check_choice(say.prefer, prefer, MEASURES)
-            if Y.shape[1] == 1 and prefer in _WITHIN_A_ROW:
+            check_measure(say.prefer, prefer, MEASURES)
+            if Y.shape[1] == 1 and (prefer in _WITHIN_A_ROW or prefer not in MEASURES):
                 raise ValueError(
                     f"{say.prefer} {prefer} compares the labels of a row, and there is only one; "
                     "use macro_auc, micro_f1 or hamming_loss"
@@ -181,7 +181,7 @@ class TablePlan:
         if self.prefer is None:
             return MultiTaskRidgeCV(n_jobs=n_jobs, verbose=verbose)
         ranker = LIMO() if model == "limo" else MarginRanker(n_jobs=n_jobs)
-        if MEASURES[self.prefer].needs_labels:
+        if check_measure("prefer", self.prefer).needs_labels:
             ranker.set_params(threshold=self.prefer)
         return ObjectiveSearch(
             ranker.set_params(random_state=seed),

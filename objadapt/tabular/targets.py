@@ -11,11 +11,10 @@ from objadapt.datasets.encoding import Encoding, all_categories
 from objadapt.datasets.loading import dense
 from objadapt.datasets.table import Table
 from objadapt.datasets.words import listed, shown
-from objadapt.metrics.by_name import MEASURES, NUMERIC_MEASURES
+from objadapt.metrics.by_name import ALL_MEASURES, MEASURES, NUMERIC_MEASURES, check_measure
 from objadapt.metrics.scoring import label_accuracy
 
 TargetKind = Literal["labels", "classes", "numbers"]
-_ALL = MEASURES | NUMERIC_MEASURES
 _FOR_ONE_LABEL = ("macro_auc", "hamming_loss", "micro_f1")  # the others compare labels in a row
 
 
@@ -50,7 +49,9 @@ def encode_targets(
 
 def better(name: str) -> str:
     """Say in which direction a measure improves."""
-    return "higher" if name == "accuracy" or _ALL[name].greater_is_better else "lower"
+    return (
+        "higher" if name == "accuracy" or check_measure("name", name).greater_is_better else "lower"
+    )
 
 
 def measure(
@@ -68,7 +69,7 @@ def measure(
     if kind == "classes" or (kind == "labels" and one):
         results["accuracy"] = label_accuracy(truth, guess, weight)
     for name in NUMERIC_MEASURES if kind == "numbers" else _FOR_ONE_LABEL if one else MEASURES:
-        function, _, needs_labels = _ALL[name]
+        function, _, needs_labels = ALL_MEASURES[name]
         with contextlib.suppress(ValueError):  # it is undefined, as AUC is without a positive
             results[name] = function(truth, guess if needs_labels else scores, sample_weight=weight)
     return results

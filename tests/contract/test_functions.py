@@ -5,6 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,28 @@ def one_duel(kind):
     return call
 
 
+def filtered(X, y):
+    w = np.zeros(4)
+    return np.r_[kernels.recursive_least_squares(X, y, w, np.eye(4), 0.9), w]
+
+
+def pulled(x, contexts):
+    arms = kernels.RidgeArms(20, 4)
+    arms.update(3, x, 1.0)
+    return arms.scores(contexts)
+
+
 CALLS = {
+    "woodbury": (updated(kernels.woodbury), X),
+    "recursive_least_squares": (filtered, X, SCORES[:, 0]),
+    "RidgeArms": (pulled, X[0], X),
+    "MaskedLeastSquares": (
+        lambda W, *a: kernels.MaskedLeastSquares(*a).gradient(W),
+        W,
+        X,
+        SCORES,
+        Y,
+    ),
     "sherman_morrison": (updated(kernels.sherman_morrison), X[0]),
     "inverse_sqrt_update": (updated(kernels.inverse_sqrt_update), X[0]),
     "ball_newton_step": (kernels.ball_newton_step, X[0], X[1], X.T @ X),
@@ -56,6 +78,8 @@ CALLS = {
         )
         for name in metrics.__all__
     },
+    "f1_score": (partial(metrics.f1_score, average="macro"), Y, Y[::-1]),
+    "precision_at_k": (partial(metrics.precision_at_k, k=2), Y, SCORES),
     **{
         kind.__name__: (one_duel(kind), X[0], X[1])
         for kind in (oa.DL2M, oa.LinearThompson, oa.PreferenceGP, oa.RandomChallenger)
@@ -86,6 +110,8 @@ def test_every_kind_of_input_gives_the_same_result_and_is_not_changed(name):
     expected = function(*copies)
     assert all(map(np.array_equal, copies, arguments))
     for kind, convert in KINDS.items():
+        if kind == "sparse" and name in ("ndcg_score", "roc_auc_score"):
+            continue  # refused, as by scikit-learn
         assert_allclose(function(*map(convert, arguments)), expected, atol=1e-6, err_msg=kind)
 
 

@@ -15,7 +15,9 @@ from objadapt._core.measures import measures as kernel
 from objadapt.metrics.by_name import MEASURES
 
 DROP_INS = ["label_ranking_loss", "coverage_error", "label_ranking_average_precision_score"]
-OF_LABELS = [name for name in metrics.__all__ if name not in ("r2", "rmse")]
+ELSEWHERE = ("f1_score", "ndcg_score", "roc_auc_score", "precision_at_k")  # test_deferring.py
+OF_TWO_TABLES = [name for name in metrics.__all__ if name not in ELSEWHERE]
+OF_LABELS = [name for name in OF_TWO_TABLES if name not in ("r2", "rmse")]
 BIGGEST = np.finfo(float).max
 SCORES = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -163,7 +165,7 @@ CONTAINERS = [
 ]
 
 
-@pytest.mark.parametrize("name", metrics.__all__)
+@pytest.mark.parametrize("name", OF_TWO_TABLES)
 def test_every_container_gives_the_same_value(name):
     Y, S, _ = problem(scores="tied")
     function, S = getattr(metrics, name), answer(name, S)

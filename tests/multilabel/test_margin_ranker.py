@@ -18,6 +18,7 @@ import objadapt as oa
 from objadapt import metrics
 from objadapt._utils import parallel as _team
 from objadapt.experiments.protocol import load_set, split_rows
+from objadapt.multilabel import _design
 from objadapt.multilabel._thresholds import fit_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -111,6 +112,31 @@ def test_threads_give_the_same_bits(density, kernel, monkeypatch):
     )
     np.testing.assert_array_equal(one.decision_function(X), three.decision_function(X))
     np.testing.assert_array_equal(one.predict(X), three.predict(X))
+
+
+@KINDS
+@pytest.mark.parametrize("n_labels", [2, 7])
+def test_few_labels_are_shared_by_rows_and_give_the_same_bits(density, n_labels, monkeypatch):
+    X, Y = make(1100, 10, n_labels, density)
+    whole = scores(X, Y, tol=1e-12)
+    monkeypatch.setattr(_team, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(_design, "_CHUNK_ROWS", 200)
+    monkeypatch.setattr(_design, "_CHUNK_ENTRIES", 1)
+    one, three = (scores(X, Y, tol=1e-12, n_jobs=n) for n in (1, 3))
+    np.testing.assert_array_equal(one, three)
+    np.testing.assert_allclose(one, whole, atol=1e-5)
+
+
+def test_a_large_search_solves_its_arms_roughly_and_its_winner_fully():
+    X, Y = make(2400, 10, 50)
+    ranker = oa.MarginRanker(threshold=None)
+    assert ranker.rough_params(X, Y)["tol"] > ranker.tol
+    assert not ranker.rough_params(X[:99], Y[:99])
+    search = oa.ObjectiveSearch(ranker, "ranking_loss", n_duels=3, random_state=0)
+    best = search.fit(X, Y, X_val=X[:200], y_val=Y[:200]).best_estimator_
+    assert best.tol == ranker.tol
+    exact = oa.MarginRanker(best.weights, threshold=None, tol=1e-8).fit(X, Y)
+    assert best.objective_ == pytest.approx(exact.objective_, rel=3e-3)
 
 
 @KINDS

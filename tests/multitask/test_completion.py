@@ -127,3 +127,13 @@ def test_movietweetings_needs_no_dense_copy(data_dir):
     assert peak < 0.5 * 8 * shape[0] * shape[1]
     errors = model.transform(ratings)[user[test], movie[test]] - table[test, 2]
     assert np.sqrt(np.mean(errors**2)) < 1.4
+
+
+@pytest.mark.parametrize("side", [100, 150, 300])
+def test_a_square_matrix_takes_no_more_rounds_than_its_neighbours(side):
+    rng = np.random.default_rng(0)
+    M = rng.normal(size=(side, 5)) @ rng.normal(size=(5, side))
+    Y = np.where(rng.random(M.shape) < 0.5, M, np.nan)
+    model = oa.MatrixCompletion().fit(Y)
+    assert len(model.loss_curve_) < 50
+    assert np.mean((model.transform(Y) - M) ** 2) < 0.1 * M.var()

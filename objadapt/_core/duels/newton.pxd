@@ -5,7 +5,8 @@ cimport cython
 cdef class BallSolver:
     cdef Py_ssize_t n, max_steps, steps
     cdef const double* Z
-    cdef double radius, floor, b_norm
+    cdef double radius, floor, b_norm, mu
+    cdef bint graded  # set it if Z's diagonal spans so much that Lanczos would lose the small end
     cdef double* memory
     cdef double* b
     cdef double* free_mask
@@ -26,7 +27,7 @@ cdef class BallSolver:
     ) noexcept nogil
     cdef bint swap_blocks(self, const unsigned char* nonnegative, double* t) noexcept nogil
     cdef void descend(self, const unsigned char* nonnegative, double* t) noexcept nogil
-    cdef double find_slopes(self, const double* t) noexcept nogil
+    cdef void find_slopes(self, const double* t) noexcept nogil
     cdef void solve_free(self, double* t) noexcept nogil
     cdef bint run_lanczos(self, double* mu) noexcept nogil
     cdef double find_multiplier(self, double mu, bint dense) noexcept nogil

@@ -14,14 +14,17 @@ from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
-from ..shared.buffers cimport borrow, is_square, new_vector, read_vector
+from ..shared.buffers cimport is_square, new_vector, open_array, read_number, read_row, read_vector
 from ..shared.dense cimport combine_rows, lanczos_step, rescale
 from ..shared.simd cimport axpy, dot
 
+import warnings
+
 import numpy as np
 
-cdef object ndarray = np.ndarray, empty = np.empty
+cdef object ndarray = np.ndarray, empty = np.empty, numbers = (int, np.floating, np.integer)
 cdef double TOLERANCE = 1e-12  # on the relative error of t
+cdef double GRADED = 1e3  # a wider diagonal goes to Cholesky, which is accurate in any units
 
 
 @cython.final
@@ -75,13 +78,12 @@ cdef class BallSolver:
     cdef bint swap_blocks(self, const unsigned char* nonnegative, double* t) noexcept nogil:
         """Swap all coordinates that break the KKT conditions at once: quick, but it may cycle."""
         cdef Py_ssize_t i, wrong, fewest = self.n + 1, patience = 3
-        cdef double noise
         while patience:
             self.solve_free(t)
-            noise = self.find_slopes(t)
+            self.find_slopes(t)
             wrong = 0
             for i in range(self.n):
-                if nonnegative[i] and (t[i] < 0 if self.free_mask[i] else self.slope[i] < -noise):
+                if nonnegative[i] and (t[i] < 0 if self.free_mask[i] else self.slope[i] < 0):
                     self.free_mask[i] = 1 - self.free_mask[i]
                     wrong += 1
             if wrong == 0:
@@ -112,7 +114,8 @@ cdef class BallSolver:
                     return
                 self.free_mask[blocked] = 0
                 continue
-            steepest, released = -self.find_slopes(t), -1
+            self.find_slopes(t)
+            steepest, released = 0, -1
             for i in range(n):
                 if not self.free_mask[i] and self.slope[i] < steepest:
                     steepest, released = self.slope[i], i
@@ -120,11 +123,19 @@ cdef class BallSolver:
                 return
             self.free_mask[released] = 1
 
-    cdef double find_slopes(self, const double* t) noexcept nogil:
-        """Set `slope` to the gradient Zt − b, and return the size of its rounding error."""
-        combine_rows(self.Z, self.n, self.n, t, self.slope)
-        axpy(-1, self.b, self.slope, self.n)
-        return 4 * DBL_EPSILON * self.b_norm
+    cdef void find_slopes(self, const double* t) noexcept nogil:
+        """Set `slope` to the gradient Zt − b, or to 0 where that is within its rounding error."""
+        cdef Py_ssize_t i, j, n = self.n
+        cdef double size = self.b_norm
+        combine_rows(self.Z, n, n, t, self.slope)
+        axpy(-1, self.b, self.slope, n)
+        for i in range(n):
+            if self.graded:
+                size = fabs(self.b[i])
+                for j in range(n):
+                    size += fabs(self.Z[i * n + j] * t[j])
+            if fabs(self.slope[i]) <= 4 * DBL_EPSILON * size:
+                self.slope[i] = 0
 
     cdef void solve_free(self, double* t) noexcept nogil:
         """Solve the problem in the ball, with t = 0 outside `free_mask`."""
@@ -136,13 +147,15 @@ cdef class BallSolver:
         if self.b_norm == 0:
             memset(t, 0, n * sizeof(double))
             return
-        cdef bint converged = self.run_lanczos(&mu)
-        mu = self.find_multiplier(mu, False)
+        cdef bint converged = not self.graded and self.run_lanczos(&mu)
+        if not self.graded:
+            mu = self.find_multiplier(mu, False)
         if converged:
             combine_rows(self.basis, self.steps, n, self.h, t)
         else:
-            self.find_multiplier(mu, True)
+            mu = self.find_multiplier(mu, True)
             memcpy(t, self.h, n * sizeof(double))
+        self.mu = mu
         cdef double length = sqrt(dot(t, t, n))
         if length > self.radius:  # by rounding only
             rescale(self.radius / length, t, t, n)
@@ -186,7 +199,9 @@ cdef class BallSolver:
             else:
                 low = mu
             # A factorisation gives the length no better than the condition number allows.
-            blur = min(DBL_EPSILON * self.alpha[0] / (self.floor + mu), 1e-9) if dense else 0
+            blur = 0
+            if dense and not self.graded:
+                blur = min(DBL_EPSILON * self.alpha[0] / (self.floor + mu), 1e-9)
             if high == 0 or fabs(length / self.radius - 1) <= 0.1 * TOLERANCE + blur:
                 break
             cut = mu + length * length / decay * (length / self.radius - 1)
@@ -242,7 +257,7 @@ cdef class BallSolver:
         return sqrt(dot(self.h, self.h, n))
 
 
-cdef double copy_symmetric(const double* Z, Py_ssize_t n, double* out) except -1:
+cdef double copy_symmetric(const double* Z, Py_ssize_t n, double slack, double* out) except -1:
     """Write Z over its largest diagonal entry, so that no square overflows, and return that."""
     cdef Py_ssize_t i, j
     cdef double largest = 0, gap = 0, check = 0
@@ -256,7 +271,7 @@ cdef double copy_symmetric(const double* Z, Py_ssize_t n, double* out) except -1
         check += dot(out + i * n, out + i * n, n)
     if not isfinite(check):
         raise ValueError("Z contains NaN, infinity or entries far above its diagonal; rebuild it")
-    if gap > 1e-6 * largest:
+    if gap > slack * largest:
         raise ValueError("Z is not symmetric; pass a symmetric positive definite matrix")
     return largest
 
@@ -275,39 +290,55 @@ cdef double least_pivot(const double* Z, int n, double* factor) noexcept nogil:
 def ball_newton_step(theta, grad, Z, radius, bytes nonnegative):
     """Return the step as a new array, or None if an argument needs converting."""
     cdef Py_buffer view
-    cdef Py_ssize_t n
+    cdef Py_ssize_t i, n
     cdef double* t = NULL
     cdef const unsigned char* signs = NULL
-    cdef double bound, scale, floor
+    cdef double bound = 0, scale, floor, least = 1, error = 0
     cdef BallSolver solver
-    if not (isinstance(radius, float) and radius > 0 and borrow(Z, ndarray, &view)):
+    if isinstance(radius, float):
+        bound = radius
+    elif not read_number(radius, numbers, &bound):
+        return None
+    cdef char kind = open_array(Z, ndarray, &view) if bound > 0 else 0
+    if not kind:
         return None
     try:
         if not is_square(&view):
             return None
-        n, bound = view.shape[0], radius
+        n = view.shape[0]
         if nonnegative is not None:
             if len(nonnegative) != n:
                 return None
             signs = nonnegative
         solver = BallSolver(n)
-        t = <double*>malloc((n + 2) * n * sizeof(double))  # t, then grad, then Z
+        t = <double*>malloc((n + 3) * n * sizeof(double))  # t, grad, Z, and its pivots
         if t == NULL:
             raise MemoryError()
         if not read_vector(theta, ndarray, t, n, False):
             return None
         if not read_vector(grad, ndarray, t + n, n, False):
             return None
-        scale = copy_symmetric(<const double*>view.buf, n, t + 2 * n)
+        for i in range(n):
+            read_row(&view, kind, i, solver.factor + i * n)
+        scale = copy_symmetric(solver.factor, n, 1e-4 if kind == b"f" else 1e-6, t + 2 * n)
         with nogil:
             floor = least_pivot(t + 2 * n, <int>n, solver.factor)
             if floor:
+                for i in range(n):
+                    least = min(least, t[(2 + i) * n + i])
+                    t[(n + 2) * n + i] = solver.factor[i * n + i]
+                solver.graded = least * GRADED < 1
                 rescale(1 / scale, t + n, t + n, n)
                 solver.solve(t + 2 * n, floor, t, t + n, bound, signs, t)
         if not floor:
             raise ValueError("Z is not positive definite; add a multiple of the identity to it")
         if not isfinite(dot(solver.b, solver.b, n) + dot(t, t, n)):
             raise ValueError("theta or grad is so large beside Z that it overflows; rescale it")
+        for i in range(n):
+            error = max(error, t[(2 + i) * n + i] / (t[(n + 2) * n + i] ** 2 + solver.mu))
+        if error * DBL_EPSILON > 1e-3:
+            warnings.warn("precision is lost, since Z is nearly singular in any units; centre the "
+                          "features, or add a multiple of the identity to Z", RuntimeWarning, 2)
         return new_vector(empty, t, n)
     finally:
         PyBuffer_Release(&view)

@@ -93,6 +93,16 @@ OA_INLINE Py_ssize_t oa_count_at_least(const double *x, Py_ssize_t n, double lev
     return count;
 }
 
+/* For each of `m` levels, the number of values above it, and of those at least as large. */
+OA_CLONES void oa_place_levels(const double *x, Py_ssize_t n, const double *levels, Py_ssize_t m,
+                               Py_ssize_t *above, Py_ssize_t *at_least) {
+    for (Py_ssize_t k = 0; k < m; k++) {
+        Py_ssize_t count = 0;
+        for (Py_ssize_t i = 0; i < n; i++) count += x[i] > levels[k];
+        above[k] = count, at_least[k] = oa_count_at_least(x, n, levels[k]);
+    }
+}
+
 /* For each value, the number of values that are at least as large. */
 OA_CLONES void oa_rank_among(const double *x, Py_ssize_t n, int64_t *ranks) {
     for (Py_ssize_t k = 0; k < n; k++) ranks[k] = oa_count_at_least(x, n, x[k]);

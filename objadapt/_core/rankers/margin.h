@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../shared/losses.h"
 #include "lanes.h"
+
+#define OA_ROW_BLOCK 64 /* rows that are summed together, however the work is split */
 
 /* The 0/1 targets. An entry that is neither negative nor listed as positive is unknown. */
 typedef struct {

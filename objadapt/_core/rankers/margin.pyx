@@ -8,6 +8,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 
 cdef extern from "rankers/margin.h" nogil:
     const Py_ssize_t OA_LANES
+    const Py_ssize_t BLOCK "OA_ROW_BLOCK"
 
     ctypedef struct oa_targets:
         Py_ssize_t n_rows, n_labels, width, most_in_row
@@ -25,13 +26,12 @@ cdef extern from "rankers/margin.h" nogil:
                          const float*, float*, float*, double*)
     int oa_row_terms_f64(const oa_targets*, double, double, double, Py_ssize_t, Py_ssize_t,
                          const double*, double*, double*, double*)
-    int oa_label_term_f32(const oa_targets*, double, Py_ssize_t,
+    int oa_label_term_f32(const oa_targets*, double, Py_ssize_t, Py_ssize_t,
                           const float*, float*, float*, double*)
-    int oa_label_term_f64(const oa_targets*, double, Py_ssize_t,
+    int oa_label_term_f64(const oa_targets*, double, Py_ssize_t, Py_ssize_t,
                           const double*, double*, double*, double*)
 
 LANES = OA_LANES
-cdef Py_ssize_t BLOCK = 64  # rows that are summed together, however the work is split
 
 
 cdef class Targets:
@@ -45,7 +45,7 @@ cdef class Targets:
     cdef oa_targets c
     cdef list buffers  # private, so nobody can put an index out of range
     cdef readonly tuple shape
-    cdef readonly Py_ssize_t n_blocks, n_stripes
+    cdef readonly Py_ssize_t n_blocks, n_stripes, n_labels
 
     def __cinit__(self, positive, negative, row_weight):
         positive, negative = np.asarray(positive, bool), np.asarray(negative, bool)
@@ -59,7 +59,7 @@ cdef class Targets:
             raise ValueError(f"the targets must have 1 to 2**31 rows and labels; got {n_rows} rows "
                              f"and {n_labels} labels")
         width = (n_labels + OA_LANES - 1) // OA_LANES * OA_LANES
-        self.shape = (n_rows, width)
+        self.shape, self.n_labels = (n_rows, width), n_labels
         self.c.n_rows, self.c.n_labels, self.c.width = n_rows, n_labels, width
         self.n_blocks, self.n_stripes = (n_rows + BLOCK - 1) // BLOCK, width // OA_LANES
         self.buffers = []
@@ -152,23 +152,26 @@ def label_term(Targets targets not None, double instancewise,
                const floating[:, ::1] scores not None, floating[:, ::1] gradient not None,
                floating[::1] curvature not None, double[::1] values not None,
                Py_ssize_t start, Py_ssize_t stop):
-    """Add the weighted instance-wise term to `gradient`, for the stripes from `start` to `stop`.
+    """Add the weighted instance-wise term to `gradient`, for the labels from `start` to `stop`.
 
+    All of a stripe's `gradient` is written, so two threads must not share one.
     `values` gets each label's value, and `curvature` the Hessian's diagonal summed over its rows.
     """
     check_shapes(targets, scores, gradient)
     if (values.shape[0] != targets.c.width or curvature.shape[0] != targets.c.width
-            or not 0 <= start <= stop <= targets.n_stripes):
+            or not 0 <= start <= stop <= targets.c.n_labels):
         raise ValueError("values, curvature and start:stop must fit the labels of the targets")
-    cdef Py_ssize_t stripe
+    cdef Py_ssize_t end
     cdef int failed = 0
     with nogil:
-        for stripe in range(start, stop):
+        while start < stop:
+            end = min(stop, (start // OA_LANES + 1) * OA_LANES)
             if floating is float:
-                failed |= oa_label_term_f32(&targets.c, instancewise, stripe, &scores[0, 0],
+                failed |= oa_label_term_f32(&targets.c, instancewise, start, end, &scores[0, 0],
                                             &gradient[0, 0], &curvature[0], &values[0])
             else:
-                failed |= oa_label_term_f64(&targets.c, instancewise, stripe, &scores[0, 0],
+                failed |= oa_label_term_f64(&targets.c, instancewise, start, end, &scores[0, 0],
                                             &gradient[0, 0], &curvature[0], &values[0])
+            start = end
     if failed:
         raise MemoryError

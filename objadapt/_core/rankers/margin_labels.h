@@ -5,14 +5,14 @@
  */
 
 #ifndef OA_TILE
-#define OA_TILE 8 /* rows that pass through each of the loops below at a time */
+#define OA_TILE 16 /* rows that pass through each of the loops below at a time */
 #endif
 
 /* What the 16 ladders need to place a negative. Their grids and rungs are joined end to end. */
 typedef struct {
     REAL lowest[OA_LANES], scale[OA_LANES], last_cell[OA_LANES];
     int32_t first_cell[OA_LANES];
-    int used; /* the lanes that are not padding */
+    int low, high; /* the lanes in use */
     const int32_t *grid;
     TYPED(oa_rung) *rungs;
 } TYPED(oa_ladders);
@@ -29,7 +29,7 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
     int32_t cell[OA_TILE][OA_LANES];
     TYPED(oa_rung) *guess[OA_TILE][OA_LANES];
     const Py_ssize_t width = targets->width;
-    const int used = ladders->used;
+    const int low = ladders->low, high = ladders->high;
     const int32_t *grid = ladders->grid;
     TYPED(oa_rung) *rungs = ladders->rungs;
     for (int r = 0; r < count; r++) FOR_LANES(j) height[r][j] = negative[(top + r) * width + j];
@@ -45,13 +45,13 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
             OA_PREFETCH_LINE(negative + (top + r + OA_TILE) * width);
             OA_PREFETCH_LINE(gradient + (top + r + OA_TILE) * width);
         }
-        for (int j = 0; j < used; j++)
+        for (int j = low; j < high; j++)
             guess[r][j] = TYPED(oa_guess_rung)(rungs, grid + cell[r][j], height[r][j]);
     }
     for (int r = 0; r < count; r++) {
         const double weight = targets->row_weight[top + r];
         FOR_LANES(j) push[r][j] = 0;
-        for (int j = 0; j < used; j++) {
+        for (int j = low; j < high; j++) {
             const REAL u = height[r][j];
             TYPED(oa_rung) *rung = TYPED(oa_find_rung)(rungs, grid + cell[r][j], u, guess[r][j]);
             push[r][j] = rung->slope * u - rung->offset;
@@ -68,12 +68,13 @@ OA_INLINE void TYPED(oa_place_tile)(const oa_targets *targets, const TYPED(oa_la
     FOR_LANES(j) sums[j] += tile_sums[j];
 }
 
-/* Add `weight` times the term's gradient for the labels of one stripe, and write each label's
- * value and summed curvature. Returns -1 if memory runs out. */
-OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_ssize_t stripe,
-                                   const REAL *scores, REAL *gradient, REAL *curvature,
-                                   double *values) {
-    const Py_ssize_t first = stripe * OA_LANES, width = targets->width;
+/* Add `weight` times the term's gradient for the labels `from` to `to` of one stripe, and write each
+ * one's value and summed curvature. Returns -1 if memory runs out. */
+OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_ssize_t from,
+                                   Py_ssize_t to, const REAL *scores, REAL *gradient,
+                                   REAL *curvature, double *values) {
+    const Py_ssize_t first = from - from % OA_LANES, width = targets->width;
+    const int low = (int)(from - first), high = (int)(to - first);
     const Py_ssize_t *start = targets->label_start + first;
     const Py_ssize_t total = start[OA_LANES] - start[0];
     Py_ssize_t cells = 0;
@@ -87,12 +88,12 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
     scores += first, gradient += first;
 
     TYPED(oa_ladder) ladders[OA_LANES];
-    const int used = targets->n_labels - first < OA_LANES ? targets->n_labels % OA_LANES : OA_LANES;
-    TYPED(oa_ladders) joined = {.used = used, .grid = grid, .rungs = rungs};
+    TYPED(oa_ladders) joined = {.low = low, .high = high, .grid = grid, .rungs = rungs};
     for (int j = 0; j < OA_LANES; j++) {
         const Py_ssize_t before = start[j] - start[0];
         const double negatives = targets->label_negatives[first + j];
-        const Py_ssize_t size = negatives > 0 ? start[j + 1] - start[j] : 0;
+        const Py_ssize_t size =
+            negatives > 0 && low <= j && j < high ? start[j + 1] - start[j] : 0;
         for (Py_ssize_t p = 0; p < size; p++) {
             const int32_t row = targets->label_rows[start[j] + p];
             const REAL share = (REAL)(targets->row_share[row] * (weight / negatives));
@@ -113,7 +114,7 @@ OA_CLONES int TYPED(oa_label_term)(const oa_targets *targets, double weight, Py_
         TYPED(oa_place_tile)(targets, &joined, top, count, targets->negative + first, scores,
                              gradient, sums);
     }
-    for (int j = 0; j < OA_LANES; j++) {
+    for (int j = low; j < high; j++) {
         REAL of_positives = 0;
         sums[j] += TYPED(oa_ladder_finish)(ladders + j, gradient + j, width, &of_positives, 0);
         curvature[first + j] = 2 * of_positives; /* a pair bends its two scores alike */

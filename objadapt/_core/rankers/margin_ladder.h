@@ -30,7 +30,8 @@ typedef struct {
 } TYPED(oa_ladder);
 
 #ifndef OA_GRID_SIZE
-#define OA_LAST_CELL(size) ((size) < (1 << 16) ? 16 * (size) : 1 << 20)
+/* A long ladder gets fewer cells a step, or its grid would fall out of the cache. */
+#define OA_LAST_CELL(size) Py_MIN(Py_MIN(16 * (size), 4 * (size) + 16384), 1 << 20)
 #define OA_GRID_SIZE(size) (OA_LAST_CELL(size) + 3)
 #endif
 
@@ -133,6 +134,7 @@ OA_INLINE double TYPED(oa_ladder_finish)(const TYPED(oa_ladder) *ladder, REAL *g
     double weight = 0, moment = 0, sum = 0;
     for (Py_ssize_t p = ladder->size; p--;) {
         const TYPED(oa_positive) positive = ladder->positives[p];
+        if (p >= 16) OA_PREFETCH_LINE(gradient + ladder->positives[p - 16].index * stride);
         weight += ladder->rungs[p + 1].weight;
         moment += ladder->rungs[p + 1].moment;
         const double pull = positive.weight * (weight * positive.score - moment);

@@ -138,13 +138,58 @@ OA_INLINE double TYPED(oa_labelwise_by_ladder)(const TYPED(oa_row) *row, REAL c,
     return (sum + TYPED(oa_ladder_finish)(ladder, row->gradient, 1, row->curvature, 1)) / 2;
 }
 
-/* Write the weighted terms' gradient for the rows from `start` to `stop`, with the sum of their
+/* The three terms for two labels, as oa_row_terms gives them. The vectors run down the rows. */
+OA_INLINE double TYPED(oa_terms_of_two)(const oa_targets *targets, double labelwise, double top,
+                                        double squared, Py_ssize_t start, int n, const REAL *scores,
+                                        REAL *gradient, REAL *curvature) {
+    double error[2][OA_ROW_BLOCK], lead[OA_ROW_BLOCK], side[OA_ROW_BLOCK], push[OA_ROW_BLOCK];
+    double loss[OA_ROW_BLOCK], bend[OA_ROW_BLOCK], bends[2] = {0}, sum = 0;
+    const double *weight = targets->row_weight + start;
+    scores += start * OA_LANES, gradient += start * OA_LANES;
+    for (int i = 0; i < n; i++) {
+        const Py_ssize_t at = targets->row_start[start + i];
+        const Py_ssize_t size = targets->row_start[start + i + 1] - at;
+        const int only = size == 1 ? targets->row_labels[at] : -1;
+        const uint8_t *negative = targets->negative + (start + i) * OA_LANES;
+        for (int q = 0; q < 2; q++) {
+            const int positive = (size == 2) | (only == q), known = positive | negative[q];
+            error[q][i] = known * ((double)scores[i * OA_LANES + q] - positive);
+            bends[q] += known * squared * weight[i];
+        }
+        side[i] = ((only == 1) & negative[0]) - ((only == 0) & negative[1]);
+        lead[i] = side[i] * ((double)scores[i * OA_LANES + 1] - scores[i * OA_LANES]);
+    }
+    for (int i = 0; i < n; i++) {
+        const double hinge = lead[i] < 1 ? 1 - lead[i] : 0, share = fabs(side[i]) * weight[i];
+        const double loses = -oa_logistic_gradient(1, lead[i]);
+        const double squares = error[0][i] * error[0][i] + error[1][i] * error[1][i];
+        loss[i] = share * (labelwise * hinge * hinge / 2 + top * oa_logistic_value(1, lead[i])) +
+                  (squared > 0 ? squared * weight[i] * squares / 2 : 0);
+        push[i] = side[i] * weight[i] * (labelwise * hinge + top * loses);
+        bend[i] = share * ((hinge > 0 ? labelwise : 0) + top * loses * (1 - loses));
+    }
+    memset(gradient, 0, n * OA_LANES * sizeof *gradient);
+    for (int i = 0; i < n; i++) {
+        gradient[i * OA_LANES] = (REAL)(squared * weight[i] * error[0][i] + push[i]);
+        gradient[i * OA_LANES + 1] = (REAL)(squared * weight[i] * error[1][i] - push[i]);
+        sum += loss[i], bends[0] += bend[i], bends[1] += bend[i];
+    }
+    if (curvature) FOR_LANES(j) curvature[j] = j < 2 ? (REAL)bends[j] : 0;
+    return sum;
+}
+
+/* Write the weighted terms' gradient for one block of rows, `start` to `stop`, with the sum of their
  * values and, unless it is NULL, of their `curvature`. Returns -1 if memory runs out. */
 OA_CLONES int TYPED(oa_row_terms)(const oa_targets *targets, double labelwise, double top,
                                   double squared, Py_ssize_t start, Py_ssize_t stop,
                                   const REAL *scores, REAL *gradient, REAL *curvature,
                                   double *value) {
     const Py_ssize_t width = targets->width, most = targets->most_in_row;
+    if (targets->n_labels == 2) {
+        *value = TYPED(oa_terms_of_two)(targets, labelwise, top, squared, start,
+                                        (int)(stop - start), scores, gradient, curvature);
+        return 0;
+    }
     TYPED(oa_ladder) ladder;
     ladder.rungs = malloc((most + 1) * sizeof(TYPED(oa_rung)) + 64 + 2 * width * sizeof(REAL) +
                           2 * most * sizeof(TYPED(oa_positive)) +

@@ -49,11 +49,11 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         Any scikit-learn estimator or pipeline. One that is `Adaptable` prepares the data once and
         starts each arm from an earlier one. A ``random_state=None`` in it is fixed for all arms.
     prefer : str, scorer or callable, optional
-        What "better" means: the name of one of the eleven measures in `objadapt.metrics`, "r2" or
-        "rmse"; a scikit-learn scorer; or ``f(y_val, scores_a, scores_b)``, which returns True or
-        "a", False or "b", or None or "tie". Scores are those of ``decision_function``, or else of
-        ``predict``. For the four label measures, a ranker's `threshold` is set to the measure and
-        ``predict`` is judged.
+        What "better" means: the name of a measure in `objadapt.metrics`, such as "coverage",
+        "precision_at_3" or "r2"; a scikit-learn scorer; or ``f(y_val, scores_a, scores_b)``, which
+        returns True or "a", False or "b", or None or "tie". Scores are those of
+        ``decision_function``, or else of ``predict``. For the four label measures, a ranker's
+        `threshold` is set to the measure and ``predict`` is judged.
     scoring : str, callable, list or dict, optional
         In place of `prefer`, whatever ``GridSearchCV`` takes. Of several, the first is maximised
         and all are recorded. With neither, the estimator's own ``score`` judges.
@@ -258,6 +258,7 @@ class ObjectiveSearch(MetaEstimatorMixin, BaseEstimator):
         tuner = self._new_tuner(learner, jury, rng)
 
         arm_settings, final_settings = self._thresholds(learner, jury)
+        arm_settings = learner.rough(plan.data, arm_settings)
         trainers = [learner.trainer(part, arm_settings) for part in plan.training]
         model = run_duels(tuner, trainers, jury, n_duels, self.verbose)
         del trainers  # their data, before the final fit takes its own memory

@@ -11,13 +11,11 @@ from objadapt._data.arrays import check_finite
 from objadapt._data.containers import plain
 from objadapt._data.labels import as_codes, has_signs
 from objadapt._data.missing import missing
-from objadapt._utils.validation import check_choice, is_sparse
+from objadapt._utils.validation import is_sparse
 from objadapt.adaptation.search._pipelines import ValidationRows, respond
 from objadapt.adaptation.search._plan import Plan
 from objadapt.adaptation.search._rows import SearchData
-from objadapt.metrics.by_name import MEASURES, NUMERIC_MEASURES
-
-_MEASURES = MEASURES | NUMERIC_MEASURES
+from objadapt.metrics.by_name import NUMERIC_MEASURES, check_measure
 
 
 class Judge:
@@ -59,14 +57,14 @@ class MeasureJudge(Judge):
     def __init__(self, prefer: str, plan: Plan) -> None:
         super().__init__(prefer, plan)
         self._classes = _classes(prefer, plan.labels, self._targets)
-        self._measure, self.greater_is_better, needs_labels = _MEASURES[prefer]
+        self._measure, self.greater_is_better, needs_labels = check_measure("prefer", prefer)
         self.method = "predict" if needs_labels else "decision_function"
         weights = [part.by_row.get("sample_weight") for part in plan.validation]
         self._weights = None if weights[0] is None else self._join(weights)
         try:  # before any training
             if self._classes is not None:
                 self._targets = self._targets.reshape(-1, 1) == self._classes
-            elif prefer in MEASURES and not missing(self._targets).any():
+            elif prefer not in NUMERIC_MEASURES and not missing(self._targets).any():
                 self._targets = as_codes("y", self._targets).view(bool)  # read without a copy
             self._measure(self._targets, self._targets == 1, sample_weight=self._weights)
         except ValueError as error:
@@ -164,7 +162,7 @@ class _WithTask:
 
 def _classes(prefer: str, labels: NDArray[Any] | None, targets: NDArray[Any]) -> Any:
     """Return the classes, if a multi-label measure is to judge a y of class labels."""
-    if labels is None or prefer not in MEASURES:
+    if labels is None or prefer in NUMERIC_MEASURES:
         return None
     classes = np.unique(labels)
     if classes.dtype.kind == "f" and (classes % 1).any():
@@ -190,7 +188,7 @@ def kind_of_judge(prefer: Any) -> type[Judge]:
     """Check `prefer`, and return the class that judges by it."""
     if isinstance(prefer, str):
         try:
-            check_choice("prefer", prefer, _MEASURES)
+            check_measure("prefer", prefer)
         except ValueError as error:
             raise ValueError(
                 f"{error}. For scikit-learn's names, use scoring= or get_scorer(name)"

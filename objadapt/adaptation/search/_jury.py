@@ -7,7 +7,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 
 from objadapt.adaptation.search._judges import Judge, ScorerJudge, kind_of_judge
 from objadapt.adaptation.search._plan import Plan
-from objadapt.metrics.by_name import MEASURES, NUMERIC_MEASURES
+from objadapt.metrics.by_name import find_measure
 
 Wanted: TypeAlias = dict[str, tuple[type[Judge], Any]]  # by name; the first decides the duels
 
@@ -32,7 +32,7 @@ def wanted_judges(prefer: Any, scoring: Any, limits: Any, estimator: Any) -> Wan
     for name in limits if isinstance(limits, Mapping) else ():  # the tuner checks the rest
         if name in wanted and wanted[name][0] is not Judge:
             continue
-        if name in MEASURES or name in NUMERIC_MEASURES:
+        if find_measure(name):
             wanted[name] = kind_of_judge(name), name
         elif name in get_scorer_names():
             wanted[name] = ScorerJudge, check_scoring(estimator, name)

@@ -71,6 +71,14 @@ class TunedEstimator:
             if key in keys and isinstance(value, str | None) and value in others
         }
 
+    def rough(self, data: SearchData, settings: dict[str, Any]) -> dict[str, Any]:
+        """Return `settings`, and those with which the estimator would spare its arms some work."""
+        if self.mode != "warm":
+            return settings
+        estimator = clone(self.estimator).set_params(**settings)
+        params = hook(estimator[-1] if self._prefix else estimator, "rough_params")(data.X, data.y)
+        return settings | {self._prefix + name: value for name, value in (params or {}).items()}
+
     def trainer(self, data: SearchData, settings: dict[str, Any]) -> WeightTrainer:
         """Prepare `data` once, and return ``train(weights, nearest)``."""
         estimator = clone(self.estimator).set_params(**settings)

@@ -8,12 +8,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from objadapt._core.trees.sgd import descend
+from objadapt._data.grading import drowns_columns, warn_of_drowning
 from objadapt._utils.parallel import Team
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import FeatureMatrix, WeakFit, slices
 
 _LARGEST_SPARSE_GRAM = 16_000  # its side: 2 GB
+_LARGEST_WIDE_GRAM = 4_000  # columns, whose Gram matrix is worth a second to keep the small ones
 _FEWEST_STEPS = 2_000  # of SGD in a round: one pass over a few rows would end far from the fit
 _SLICE = 50_000_000  # multiplications in one call of the SGD kernel
 
@@ -89,6 +91,10 @@ class RidgeLearner(_LinearLearner):
             )
         super().__init__(X, weight, standardise=False)
         self.dual = X.shape[0] < X.shape[1]
+        if self.dual and drowns_columns(X, centre=not sparse.issparse(X), penalty=alpha):
+            self.dual = X.shape[1] > _LARGEST_WIDE_GRAM
+            if self.dual:
+                warn_of_drowning()
         gram = self._row_gram() if self.dual else self._column_gram()
         gram[np.diag_indices_from(gram)] += alpha
         self.root = _inverse_root(gram)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import linalg, sparse
 
+from objadapt._data.grading import drowns_columns, warn_of_drowning
 from objadapt._utils.validation import FloatArray
 from objadapt.multitask._data import MAX_VALUES, Complete, Data, Entries, Solution
 from objadapt.multitask._moments import Moments
@@ -33,17 +34,20 @@ def choose_form(data: Data, *, dual: bool = True, iterative: bool = True) -> For
     (n, d), T, N = data.X.shape, data.n_tasks, data.y.size
     stored = data.X.nnz if sparse.issparse(data.X) else n * d
     blocks, rows = (1, n) if isinstance(data, Complete) else (T, N)
-    max_values = max(MAX_VALUES, stored) if iterative else np.inf
+    max_values = max(MAX_VALUES, stored)
     costs: dict[Form, float] = {}
-    if blocks * d * d <= max_values:
+    if blocks * d * d <= max_values or (not iterative and d <= rows):
         costs["primal"] = rows * stored / n * d / 2 + blocks * d**3
         if costs["primal"] < _CHEAP and d <= rows:
             return "primal"
-    if dual and max(n, rows) ** 2 <= max_values:
+    if dual and (max(n, rows) ** 2 <= max_values or not iterative):
         costs["dual"] = n * stored / 2 + float(rows) ** 3
     if iterative:
         costs["matrix-free"] = 10 * _CHEAP + _ITERATIVE_COST * (N * stored / n + 5 * T * d)
-    return min(costs, key=costs.__getitem__)
+    best, *others = sorted(costs, key=costs.__getitem__)
+    if best == "dual" and others and drowns_columns(data.X, centre=True):
+        return others[0]
+    return best
 
 
 def least_squares(source: Data | Moments, centre: bool, form: Form | None = None) -> System:
@@ -79,6 +83,8 @@ class Dual(System):
         if not source.is_kernel:
             zero = np.zeros(source.n_features)
             self._moved, self._origin = source.shifted() if centre else (source, zero)
+            if drowns_columns(self._moved.X, centre=False):
+                warn_of_drowning()
             K = self._moved.X @ self._moved.X.T
             kernel = replace(source, X=K.toarray() if sparse.issparse(K) else K, is_kernel=True)
         check_no_overflow(kernel.X.diagonal())

@@ -95,7 +95,7 @@ def test_x_may_be_a_row_of_the_matrix(kernel):
     ("matrix", "x", "scale", "error", "message"),
     [
         (np.eye(2).tolist(), [1, 1], 1, TypeError, "in place"),
-        (np.eye(2, dtype=np.float32), [1, 1], 1, TypeError, "float64"),
+        (np.eye(2, dtype=np.float16), [1, 1], 1, TypeError, "float64"),
         (np.eye(2, dtype=int), [1, 1], 1, TypeError, "float64"),
         (np.broadcast_to(np.eye(2), (2, 2)), [1, 1], 1, ValueError, "read-only"),
         (np.ones((2, 3)), [1, 1], 1, ValueError, "square"),

@@ -25,8 +25,9 @@ def compiled(term, Y, F, row_weight, dtype=np.float64):
     margin.row_terms(
         targets, labelwise, top, squared, scores, gradient, bends[1:], by_block, 0, len(by_block)
     )
+    by_label[n_labels:] = 0  # the padding is no label
     margin.label_term(
-        targets, instancewise, scores, gradient, bends[0], by_label, 0, targets.n_stripes
+        targets, instancewise, scores, gradient, bends[0], by_label, 0, targets.n_labels
     )
     assert np.isnan(gradient).any() or not gradient[:, n_labels:].any()
     return by_block.sum() + by_label.sum(), gradient[:, :n_labels], bends.sum(axis=0)[:n_labels]
