@@ -1,31 +1,41 @@
-"""Boosting beside scikit-learn's and LightGBM's, all with depth 6, 255 bins and 20 rows a leaf."""
+"""Boosting beside XGBoost, CatBoost and LightGBM: 100 trees of depth 6, on about 255 bins."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_friedman1
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 import objadapt as oa
 
-US, SKLEARN, LIGHTGBM = "objadapt", "HistGradientBoostingRegressor", "LightGBM"
+US, XGBOOST, CATBOOST, LIGHTGBM = "objadapt", "XGBoost", "CatBoost", "LightGBM"
 N = 100_000
 LOSSES = [oa.losses.Squared(), oa.losses.Absolute(), oa.losses.Quantile(0.9)]
 
 
-def booster(who, quantile=None):
+def booster(who, threads=1, quantile=None):
     if who == US:
-        return oa.AdaptBoost(oa.losses.Quantile(quantile) if quantile else "squared")
-    if who == SKLEARN:
-        return HistGradientBoostingRegressor(max_depth=6, max_leaf_nodes=None, early_stopping=False)
+        return oa.AdaptBoost(
+            oa.losses.Quantile(quantile) if quantile else "squared", n_jobs=threads
+        )
+    peer = pytest.importorskip(who.lower())
+    if who == XGBOOST:
+        return peer.XGBRegressor(learning_rate=0.1, min_child_weight=20, n_jobs=threads)
+    if who == CATBOOST:
+        quiet = {"verbose": False, "allow_writing_files": False}
+        return peer.CatBoostRegressor(100, 0.1, 6, thread_count=threads, **quiet)
     loss = {"objective": "quantile", "alpha": quantile} if quantile else {}
-    lightgbm = pytest.importorskip("lightgbm")
-    return lightgbm.LGBMRegressor(max_depth=6, num_leaves=64, n_jobs=1, verbose=-1, **loss)
+    return peer.LGBMRegressor(max_depth=6, num_leaves=64, n_jobs=threads, verbose=-1, **loss)
 
 
-def friedman(n, seed=0):
-    return make_friedman1(n, 50, noise=1, random_state=seed)
+def friedman(n, d=50, seed=0):
+    return make_friedman1(n, d, noise=1, random_state=seed)
+
+
+def mse_on(X, y):
+    return lambda model: f"test MSE {np.mean((model.predict(X) - y) ** 2):.3f}"
 
 
 @pytest.fixture(scope="module")
@@ -38,20 +48,17 @@ def unseen():
     return friedman(20_000, seed=1)
 
 
-@pytest.mark.parametrize("who", [US, SKLEARN, LIGHTGBM])
-def test_fit(race, benchmark, train, unseen, who):
-    model = booster(who)
-    race("Boost 100 trees, 100,000 × 50", who, lambda: model.fit(*train), rounds=2)
-    error = np.mean((model.predict(unseen[0]) - unseen[1]) ** 2)
-    benchmark.extra_info["note"] = f"test MSE {error:.3f}"
-
-
-@pytest.mark.parametrize("n_jobs", [2, 1])
-def test_two_threads(race, train, n_jobs):
-    model, who = booster(US).set_params(n_jobs=n_jobs), US if n_jobs == 2 else f"{US}, one thread"
-    race(
-        "Boost 100 trees, 100,000 × 50, with two threads", who, lambda: model.fit(*train), rounds=3
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("d", [50, 8])
+def test_fit(turns, d, threads):
+    data, job = friedman(N, d), f"Boost 100 trees, 100,000 × {d}"
+    ours, *fits = (
+        partial(booster(who, threads).fit, *data) for who in (US, XGBOOST, CATBOOST, LIGHTGBM)
     )
+    peers = dict(zip((XGBOOST, CATBOOST, LIGHTGBM), fits, strict=True))
+    if threads == 2:
+        job, peers[f"{US}, one thread"] = job + ", two threads", partial(booster(US).fit, *data)
+    turns(job, ours, peers, threads=threads, note=mse_on(*friedman(20_000, d, seed=1)))
 
 
 def test_ten_times_the_rows(race):
@@ -59,8 +66,7 @@ def test_ten_times_the_rows(race):
     race("Boost 100 trees, 1,000,000 × 50", US, lambda: model.fit(*data), rounds=1)
 
 
-@pytest.mark.parametrize("who", [US, SKLEARN, LIGHTGBM])
-def test_twenty_outputs(race, benchmark, train, unseen, who):
+def test_twenty_outputs(turns, train, unseen):
     """Each output is Friedman's function of its own order of the first five features."""
 
     def targets(X):
@@ -69,15 +75,10 @@ def test_twenty_outputs(race, benchmark, train, unseen, who):
         signal = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
         return signal.T + np.random.default_rng(len(X)).normal(size=(len(X), 20))
 
-    # A peer fits one output at a time, so one is enough to time it.
-    model, outputs = booster(who), slice(None) if who == US else 0
-    X, Y = train[0], np.ascontiguousarray(targets(train[0])[:, outputs])
-    job = "Boost 100 trees, 100,000 × 50, 20 outputs (time an output)"
-    race(job, who, lambda: model.fit(X, Y), rounds=1, per=Y.size // N)
-    errors = model.predict(unseen[0]) - targets(unseen[0])[:, outputs]
-    benchmark.extra_info["note"] = (
-        f"test MSE {np.mean(errors.reshape(len(errors), -1)[:, 0] ** 2):.3f}"
-    )
+    peer = booster(XGBOOST).set_params(multi_strategy="multi_output_tree")
+    ours, theirs = (partial(m.fit, train[0], targets(train[0])) for m in (booster(US), peer))
+    job, note = "Boost 100 trees, 100,000 × 50, 20 outputs", mse_on(unseen[0], targets(unseen[0]))
+    turns(job, ours, {"XGBoost multi_output_tree": theirs}, rounds=1, note=note)
 
 
 @pytest.mark.parametrize("who", [US, LIGHTGBM])
@@ -103,12 +104,16 @@ def test_sparse(race, who):
     )
 
 
-@pytest.mark.parametrize("who", [US, LIGHTGBM])
-@pytest.mark.parametrize(("n", "rows"), [(1, "one row"), (20_000, "20,000 rows")])
-def test_predict(race, train, unseen, who, n, rows):
-    model, X = booster(who).fit(train[0][:5000], train[1][:5000]), unseen[0][:n]
-    predict = model.predict if who == US else lambda X: model.booster_.predict(X, num_threads=1)
-    race(f"Predict {rows} with 100 trees", who, lambda: predict(X), rounds=3 if n > 1 else 300)
+@pytest.mark.parametrize(
+    ("d", "n", "layout"), [(50, 1, "C"), (50, 20_000, "C"), (8, 20_000, "C"), (50, 20_000, "F")]
+)
+def test_predict(turns, d, n, layout):
+    """CatBoost predicts fastest, above all from its own layout: float32, a column at a time."""
+    data, X = friedman(20_000, d), friedman(n, d, seed=1)[0]
+    X = np.asfortranarray(X, np.float32) if layout == "F" else X
+    ours, theirs = (partial(booster(who).fit(*data).predict, X) for who in (US, CATBOOST))
+    job = f"Predict {n:,} × {d} with 100 trees" + (", in float32 columns" if layout == "F" else "")
+    turns(job, ours, {CATBOOST: partial(theirs, thread_count=1)}, rounds=21 if n > 1 else 300)
 
 
 @pytest.mark.parametrize("who", [US, "scikit-learn Ridge"])
@@ -127,10 +132,10 @@ def sarcos(data_dir):
 
 @pytest.mark.parametrize("who", [US, "100 rounds from scratch"])
 def test_adapt(race, sarcos, who):
-    parent, weights = oa.AdaptBoost(LOSSES).fit(*sarcos), (0.1, 0.2, 2)
+    parent, weights = oa.AdaptBoost(LOSSES, n_jobs=1).fit(*sarcos), (0.1, 0.2, 2)
 
     def refit():
-        return oa.AdaptBoost(LOSSES, weights).fit(*sarcos, elements=[])
+        return oa.AdaptBoost(LOSSES, weights, n_jobs=1).fit(*sarcos, elements=[])
 
     run = (lambda: parent.adapt(weights)) if who == US else refit
     race("Reach new loss weights, SARCOS", who, run, rounds=5)
@@ -138,7 +143,7 @@ def test_adapt(race, sarcos, who):
 
 @pytest.mark.parametrize(("who", "mode"), [(US, "boost"), ('adapt="refit"', "refit")])
 def test_search(race, sarcos, who, mode):
-    search = oa.ObjectiveSearch(oa.AdaptBoost(LOSSES), "rmse", adapt=mode, random_state=0)
+    search = oa.ObjectiveSearch(oa.AdaptBoost(LOSSES, n_jobs=1), "rmse", adapt=mode, random_state=0)
     race(
         "Search three loss weights in 20 duels, SARCOS", who, lambda: search.fit(*sarcos), rounds=1
     )

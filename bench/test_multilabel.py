@@ -2,18 +2,15 @@
 
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import pytest
+from label_peers import liblinear_grid, precision_on, ridge_path
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import objadapt as oa
-from objadapt.experiments.logistic import one_vs_rest
 from objadapt.experiments.protocol import load_set, split_rows
-
-SEARCH = "A whole 20-duel search on {}, against a grid of 7 liblinear fits"
-GRID = 7
 
 PEAK_MEMORY = """
 import resource, sys
@@ -32,25 +29,25 @@ def rows(name, folder):
 
 def search(split, n_jobs=None):
     """The feature preparation, the duels, the final model and its thresholds."""
-    searcher = oa.ObjectiveSearch(oa.MarginRanker(n_jobs=n_jobs), "ranking_loss", random_state=0)
+    ranker = oa.MarginRanker(n_jobs=n_jobs)
+    searcher = oa.ObjectiveSearch(ranker, "average_precision", random_state=0)
     return searcher.fit(split.X_train, split.Y_train, X_val=split.X_val, y_val=split.Y_val)
 
 
-@pytest.mark.parametrize("who", ["objadapt", "scikit-learn"])
-@pytest.mark.parametrize("name", ["bibtex", "enron", "emotions"])
-def test_search(race, benchmark, data_dir, name, who):
-    split, job = rows(name, data_dir), SEARCH.format(name)
-    if who == "objadapt":
-        race(job, who, lambda: search(split), rounds=3)
-    else:
-        benchmark.extra_info["note"] = "7 × one fit at C = 1"
-        race(job, who, lambda: one_vs_rest(split.X_train, split.Y_train), rounds=1, per=1 / GRID)
+@pytest.mark.parametrize(
+    ("name", "threads"), [("bibtex", 1), ("bibtex", 2), ("enron", 1), ("emotions", 1)]
+)
+def test_search(turns, data_dir, name, threads):
+    split, job = rows(name, data_dir), f"A whole 20-duel search on {name}"
+    peers = {"the ridge path": partial(ridge_path, split)}
+    if threads == 1:
+        peers["dual liblinear, 5 values of C"] = partial(liblinear_grid, split)
 
+    def ours():
+        return search(split, threads).decision_function
 
-@pytest.mark.parametrize("n_jobs", [2, 1])
-def test_search_on_two_threads(race, data_dir, n_jobs):
-    split, who = rows("bibtex", data_dir), "objadapt" if n_jobs == 2 else "objadapt, one thread"
-    race("The search on bibtex with two threads", who, lambda: search(split, n_jobs), rounds=7)
+    job += ", two threads" * (threads == 2)
+    turns(job, ours, peers, rounds=3, threads=threads, note=precision_on(split))
 
 
 def test_search_on_delicious(race, benchmark, data_dir):

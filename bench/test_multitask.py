@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from quality import grouped
 from scipy import sparse
 from sklearn.datasets import make_multilabel_classification
 from sklearn.kernel_ridge import KernelRidge
@@ -71,24 +72,50 @@ def test_masked_gradient(race, observed, who):
     np.testing.assert_allclose(result, 2 * X.T @ ((X @ W - Y) * squared) + 0.2 * W, atol=1e-6)
 
 
-@pytest.mark.parametrize("who", ["objadapt", "scikit-learn, 139 uncoupled fits"])
-def test_school_ridge(race, school, who):
+def test_school_ridge(turns, school):
+    """The peer eliminates the tasks' mean by hand, and checks nothing."""
     X, y, task = school
     model = oa.MultiTaskRidge(100.0, coupling=oa.Isotropic(0.99))
-    ours, theirs = (
-        lambda: model.fit(X, y, task=task),
-        lambda: one_fit_a_task(lambda: Ridge(100.0), *school),
-    )
-    race("Ridge for the 139 tasks of School, isotropic", who, ours if who == "objadapt" else theirs)
+
+    def by_blocks():
+        own = [task == t for t in np.unique(task)]
+        Z, eye = [X[rows] - X[rows].mean(axis=0) for rows in own], np.eye(X.shape[1])
+        grams = np.array([z.T @ z for z in Z])
+        moments = np.array([y[rows] @ z for rows, z in zip(own, Z, strict=True)])
+        inverses = np.linalg.inv(grams + 100 * eye)
+        alone = np.einsum("tij,tj->ti", inverses, moments)
+        mean = np.linalg.solve(eye - 99 * inverses.mean(axis=0), alone.mean(axis=0))
+        return alone + 99 * inverses @ mean
+
+    def ours():
+        return model.fit(X, y, task=task).coef_
+
+    job = "Ridge for the 139 tasks of School, isotropic, at a given penalty"
+    found = turns(job, ours, {"NumPy, the same model by blocks": by_blocks}, rounds=21)
+    np.testing.assert_allclose(*found.values(), atol=1e-8)
 
 
-@pytest.mark.parametrize("who", ["objadapt", "scikit-learn, 139 uncoupled RidgeCV"])
-def test_school_search(race, school, who):
-    X, y, task = school
-    ours = functools.partial(oa.MultiTaskRidgeCV().fit, X, y, task=task)
-    theirs = functools.partial(one_fit_a_task, lambda: RidgeCV(ALPHAS[::2]), *school)
-    job = "Choose alpha for School (objadapt also chooses among 14 models)"
-    race(job, who, ours if who == "objadapt" else theirs, rounds=2)
+def beside_gpboost(turns, job, X, y, task, rounds):
+    pytest.importorskip("gpboost")
+    test = np.random.default_rng(0).random(len(y)) < 0.25
+    X = X[:, grouped.independent_columns(X[~test])]
+    data = X[~test], y[~test], task[~test], X[test], task[test]
+    ours, theirs = (functools.partial(f, *data) for f in (grouped.ours, grouped.random_intercept))
+
+    def note(predicted):
+        return f"R² {oa.metrics.r2(y[test], predicted):.3f}"
+
+    turns(job, ours, {"GPBoost, a random intercept": theirs}, rounds=rounds, note=note)
+
+
+def test_school_search(turns, school):
+    beside_gpboost(turns, "Choose the penalties for School, fit and predict", *school, rounds=21)
+
+
+def test_wide_search(turns):
+    (X, _, Y), task = related(10_000, 200, 100), np.arange(10_000) % 100
+    job = "Choose the penalties, fit and predict, 10,000 × 200, 100 tasks"
+    beside_gpboost(turns, job, X, Y[np.arange(len(X)), task], task, rounds=5)
 
 
 @pytest.mark.parametrize("who", ["objadapt", "scikit-learn, 139 uncoupled fits"])
@@ -108,7 +135,7 @@ def test_school_quantiles(race, school, who):
 
 
 @pytest.mark.parametrize("who", ["objadapt", "scikit-learn"])
-@pytest.mark.parametrize("couplings", ["one coupling", "objadapt also chooses among 14 models"])
+@pytest.mark.parametrize("couplings", ["one coupling", "objadapt also chooses the coupling"])
 def test_linear_path(race, couplings, who):
     X, _, Y = related(10_000, 500, 50)
     ours = oa.MultiTaskRidgeCV(

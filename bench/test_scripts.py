@@ -120,7 +120,7 @@ def test_masked_descent(turns, threads):
         return W
 
     def ours():
-        problem = kernels.MaskedLeastSquares(X, Y, mask, n_jobs=threads, dtype=np.float32)
+        problem = kernels.MaskedLeastSquares(X, Y, mask, dtype=np.float32)
         return descend(problem.gradient)
 
     job = f"100 steps of that gradient at 50%, with the preparation{ON[threads]}"
@@ -139,10 +139,10 @@ def evaluate(metrics, X, Y):
     return found
 
 
-@THREADS
-def test_enron(turns, data_dir, threads):
+@pytest.mark.parametrize(("dtype", "threads"), [("float64", 1), ("float32", 1), ("float32", 2)])
+def test_enron(turns, data_dir, dtype, threads):
     X, Y = load_set("enron", data_dir)
-    X, Y = X.toarray() if hasattr(X, "toarray") else X, Y[:, Y.sum(axis=0) >= 30]
+    X, Y = X.toarray().astype(dtype), Y[:, Y.sum(axis=0) >= 30].astype(int)
     ours, theirs = (partial(evaluate, m, X, Y) for m in (objadapt.metrics, sklearn.metrics))
-    job = f"Five folds of ridge on enron with four measures, by changing the import{ON[threads]}"
-    assert_allclose(*turns(job, ours, {"scikit-learn": theirs}, threads=threads).values())
+    job = f"Five folds of ridge on enron in {dtype}, with four measures{ON[threads]}"
+    assert_allclose(*turns(job, ours, {"scikit-learn": theirs}, threads=threads).values(), 1e-6)

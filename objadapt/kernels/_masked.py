@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from objadapt._core.tasks import masked as _masked
+from objadapt._core.tasks import symmetric
 from objadapt._data.arrays import as_csr, as_floats, check_finite
 from objadapt._data.masked import (
     BLAS_DENSITY,
@@ -125,7 +126,7 @@ class MaskedLeastSquares:
         self._grams = self._dense = None
         weights = self._weight.reshape(n, T) if len(y) == n * T else None
         shared = weights is not None and bool((weights == weights[:, :1]).all())
-        size, row_cost = (1 if shared else T) * d * d, own.nnz / n if is_sparse(X) else d
+        size, row_cost = (1 if shared else T) * d * (d + 16) / 2, own.nnz / n if is_sparse(X) else d
         # A Gram matrix is read from memory, where BLAS multiplies dense rows several times as fast.
         worth = T * d * d < min(2 * len(y), n * T / (0.5 if shared else 8)) * row_cost
         if worth and size * self._dtype.itemsize <= _MOST_GRAM_BYTES:
@@ -166,7 +167,7 @@ class MaskedLeastSquares:
             penalty = np.vdot(W, _penalty_gradient(W, A, lam))
             if self._grams is not None:
                 value = np.vdot(W.T, self._gram_times(W) - 2 * self._moments) + self._squares
-                size = np.sum(np.einsum("tii->ti", self._grams) * np.square(W.T)) + self._squares
+                size = np.sum(self._diagonals * np.square(W.T)) + self._squares
                 if value > size * np.sqrt(np.finfo(self._dtype).eps):  # else too much has cancelled
                     return float(_finite(value + penalty))
             errors = self._products.sample(W.T) - self._y
@@ -185,7 +186,8 @@ class MaskedLeastSquares:
         X = products.X.astype(self._dtype, copy=False)
         entries = np.sqrt(self._weight), products.task, products.indptr
         roots = sparse.csr_array(entries, (X.shape[0], T)).astype(self._dtype).tocsc()
-        grams = np.empty((count, d, d), self._dtype)
+        kept = np.ones((d, d), bool) if count == 1 else symmetric.stored(d)
+        grams, self._diagonals = np.empty((count, kept.sum()), self._dtype), np.empty((count, d))
 
         def fill(t: int) -> None:
             total = np.zeros((d, d))
@@ -198,7 +200,7 @@ class MaskedLeastSquares:
                 with np.errstate(over="ignore", invalid="ignore"):
                     total += rows.T @ rows
             with np.errstate(over="ignore"):
-                grams[t] = total
+                grams[t], self._diagonals[t] = total[kept], total.diagonal()
 
         with Team(self._n_jobs) as team:
             team.map(fill, range(count))
@@ -209,8 +211,8 @@ class MaskedLeastSquares:
         assert self._grams is not None
         coef = np.ascontiguousarray(W.T, self._dtype)
         if len(self._grams) == 1:
-            return coef @ self._grams[0]
-        return np.matmul(self._grams, coef[:, :, None])[:, :, 0]
+            return coef @ self._grams.reshape(len(W), -1)
+        return symmetric.multiply(self._grams, coef)
 
 
 def _check_dtype(dtype: Any) -> np.dtype[Any]:
@@ -241,7 +243,7 @@ def _finite(result: Any) -> Any:
 
 def _suits_blas(mask: Any, dtype: np.dtype[Any]) -> bool:
     """Tell whether dense blocks beat the loops over the entries, which are always in float64."""
-    return _density(mask) > BLAS_DENSITY * (1 if dtype == np.float64 else 0.35)
+    return _density(mask) > BLAS_DENSITY * (1 if dtype == np.float64 else 0.12)
 
 
 def _entries(

@@ -122,6 +122,7 @@ JUNK = st.one_of(
 
 
 @every_call
+@pytest.mark.filterwarnings("ignore:precision is lost")
 @given(position=st.integers(0, 3), junk=JUNK)
 def test_junk_gets_a_value_or_type_error_or_a_finite_result(name, position, junk):
     function, *arguments = CALLS[name]

@@ -34,6 +34,7 @@ cdef class ArmStates:
     cdef readonly Py_ssize_t n_arms, d
     cdef double[:, :, ::1] blocks
     cdef double[::1] x, y, means, widths
+    cdef bint backwards
 
     def __cinit__(self, factors, Py_ssize_t d):
         n, size = np.shape(factors)
@@ -44,7 +45,7 @@ cdef class ArmStates:
         for lane in range(ABREAST):
             own = factors[lane::ABREAST]
             blocks[:len(own), :, lane] = own
-        self.blocks, self.x, self.y = blocks, np.empty(3 * (d + 1)), aligned(d * ABREAST)
+        self.blocks, self.x, self.y = blocks, np.empty(d + 1), aligned(d * ABREAST)
         self.means, self.widths = np.empty((2, len(blocks) * ABREAST))
 
     def factors(self):
@@ -54,14 +55,16 @@ cdef class ArmStates:
 
     def scores(self, x):
         """Return the means and the widths, or None if `x` is not plainly valid."""
-        cdef Py_ssize_t block, i, a, d = self.d
+        cdef Py_ssize_t turn, block, i, a, d = self.d, n_blocks = self.blocks.shape[0]
         cdef Py_buffer view
         cdef double* y = &self.y[0]
         cdef double* values = &self.x[0]
         cdef bint shared = read_vector(x, ndarray, values, d, False)
         cdef char kind = 0 if shared else self.open_rows(x, &view)
         cdef bint good = in_range(values, d) if shared else kind != 0
-        for block in range(self.blocks.shape[0] if good else 0):
+        self.backwards = not self.backwards  # so that it starts with what is still in the cache
+        for turn in range(n_blocks if good else 0):
+            block = n_blocks - 1 - turn if self.backwards else turn
             if shared:
                 for i in range(d):
                     for a in range(ABREAST):
@@ -82,7 +85,7 @@ cdef class ArmStates:
                 new_vector(empty, &self.widths[0], self.n_arms))
 
     def update(self, arm, x, reward):
-        """Learn from one reward. False, with nothing changed, if an argument is not plainly valid."""
+        """Learn from a reward. False, with nothing changed, if an argument is not plainly valid."""
         cdef Py_buffer view
         cdef double* values = &self.x[0]
         cdef double target = 0
