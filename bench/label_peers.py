@@ -53,10 +53,8 @@ def liblinear_grid(split, strengths=(0.03, 0.1, 0.3, 1, 3)):
     Z, Z_val = prepare(split.X_train), prepare(split.X_val)
 
     def fitted(C):
-        W, level = (
-            np.zeros((Z.shape[1], split.Y_train.shape[1])),
-            np.full(split.Y_val.shape[1], -9.0),
-        )
+        level = np.full(split.Y_val.shape[1], -9.0)
+        W = np.zeros((Z.shape[1], len(level)))
         for label in np.flatnonzero(split.Y_train.any(axis=0)):
             model = LinearSVC(C=C, dual=True, tol=0.1, random_state=0)
             model.fit(Z, split.Y_train[:, label])

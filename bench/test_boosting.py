@@ -17,15 +17,14 @@ LOSSES = [oa.losses.Squared(), oa.losses.Absolute(), oa.losses.Quantile(0.9)]
 
 def booster(who, threads=1, quantile=None):
     if who == US:
-        return oa.AdaptBoost(
-            oa.losses.Quantile(quantile) if quantile else "squared", n_jobs=threads
-        )
+        loss = oa.losses.Quantile(quantile) if quantile else "squared"
+        return oa.AdaptBoost(loss, n_jobs=threads)
     peer = pytest.importorskip(who.lower())
     if who == XGBOOST:
         return peer.XGBRegressor(learning_rate=0.1, min_child_weight=20, n_jobs=threads)
-    if who == CATBOOST:
+    if who == CATBOOST:  # it reaches the others' error with fewer trees
         quiet = {"verbose": False, "allow_writing_files": False}
-        return peer.CatBoostRegressor(100, 0.1, 6, thread_count=threads, **quiet)
+        return peer.CatBoostRegressor(57, 0.2, 6, thread_count=threads, **quiet)
     loss = {"objective": "quantile", "alpha": quantile} if quantile else {}
     return peer.LGBMRegressor(max_depth=6, num_leaves=64, n_jobs=threads, verbose=-1, **loss)
 
@@ -111,7 +110,8 @@ def test_predict(turns, d, n, layout):
     """CatBoost predicts fastest, above all from its own layout: float32, a column at a time."""
     data, X = friedman(20_000, d), friedman(n, d, seed=1)[0]
     X = np.asfortranarray(X, np.float32) if layout == "F" else X
-    ours, theirs = (partial(booster(who).fit(*data).predict, X) for who in (US, CATBOOST))
+    models = booster(US), booster(CATBOOST).set_params(iterations=100)
+    ours, theirs = (partial(model.fit(*data).predict, X) for model in models)
     job = f"Predict {n:,} × {d} with 100 trees" + (", in float32 columns" if layout == "F" else "")
     turns(job, ours, {CATBOOST: partial(theirs, thread_count=1)}, rounds=21 if n > 1 else 300)
 
