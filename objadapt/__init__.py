@@ -24,6 +24,7 @@ _EXPORTS = {
         "Learned",
         "MatrixCompletion",
         "Mixture",
+        "MultiTaskBoost",
         "MultiTaskClassifier",
         "MultiTaskKernelRidge",
         "MultiTaskKernelRidgeCV",

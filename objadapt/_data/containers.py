@@ -85,14 +85,14 @@ def column_names(value: Any) -> list[str] | None:
     return labels if labels and all(isinstance(label, str) for label in labels) else None
 
 
-def word_columns(value: Any) -> list[int]:
+def word_columns(value: Any, *, text: bool = True) -> list[int]:
     """Return the positions of a frame's columns of categories or text; none for anything else."""
     if column_labels(value) is None:
         return []
     import narwhals.stable.v2 as nw
 
-    kinds = _wrapped(value).schema.dtypes()
-    return [j for j, kind in enumerate(kinds) if kind in (nw.String, nw.Categorical, nw.Enum)]
+    kinds, wanted = _wrapped(value).schema.dtypes(), [nw.Categorical, nw.Enum, *[nw.String] * text]
+    return [j for j, kind in enumerate(kinds) if kind in wanted]
 
 
 def column(table: Any, j: int) -> NDArray[Any]:
@@ -100,7 +100,14 @@ def column(table: Any, j: int) -> NDArray[Any]:
     if is_sparse(table):
         return table.tocsr()[:, [j]].toarray().ravel()
     frame = _wrapped(table)
-    return table[:, j] if frame is None else np.asarray(frame[:, j].to_native())
+    if frame is None:
+        return table[:, j]
+    series = frame[:, j]
+    if getattr(series.dtype, "time_zone", None):  # the local clock, as a file would show it
+        series = series.dt.replace_time_zone(None)
+    if hasattr(series.dtype, "inner"):  # lists of one length would become a matrix
+        return np.fromiter(series.to_list(), object, len(series))
+    return np.asarray(series.to_native())
 
 
 def take_columns(table: Any, columns: Sequence[int] | IndexArray) -> Any:

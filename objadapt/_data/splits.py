@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from objadapt._utils.validation import IndexArray
 
+_PLENTY = 50_000
+
 Split: TypeAlias = tuple[IndexArray, IndexArray]  # the rows to train on, and those to judge on
 
 
@@ -52,6 +54,15 @@ def random_folds(
     if strata is None:
         return np.array_split(order, count)
     return [order[first::count] for first in range(count)]
+
+
+def default_splits(
+    n_rows: int, rng: np.random.Generator, strata: NDArray[Any] | None = None
+) -> list[Split]:
+    """Return three folds, or, where that alone is plenty to judge on, one tenth of the rows."""
+    if n_rows > _PLENTY:
+        return [hold_out(n_rows, n_rows // 10, rng, strata)]
+    return cross_validation(random_folds(n_rows, min(3, n_rows), rng, strata), n_rows)
 
 
 def folds_in_turn(turns: IndexArray, count: int) -> list[IndexArray]:

@@ -17,7 +17,7 @@ MOVED = {
     "adaptation._tuner": "adaptation.study._tuner",
     "boosting._binning": "boosting.trees._binning",
     "boosting._fitter": "boosting._residual_fitter",
-    "boosting._forest": "boosting.trees._forest",
+    "boosting._forest": "boosting.trees.forest",
     "boosting._learners": "boosting.learners.settings",
     "boosting._linear": "boosting.learners.linear",
     "boosting._regressors": "boosting.learners._regressors",

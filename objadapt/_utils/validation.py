@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+import os
 import sys
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias, TypeVar, cast
@@ -15,6 +16,7 @@ IndexArray: TypeAlias = NDArray[np.intp]
 Seed: TypeAlias = int | np.integer | np.random.Generator | np.random.RandomState | None
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_ALWAYS_FITS = 5e8  # bytes
 
 
 def is_sparse(value: object) -> bool:
@@ -112,3 +114,21 @@ def all_or_nothing(method: _Method) -> _Method:
             raise
 
     return cast(_Method, guarded)
+
+
+def check_memory(what: str, n_bytes: float, cure: str) -> None:
+    """Raise, before anything is allocated, if `what` would take more than this process can have."""
+    if n_bytes > _ALWAYS_FITS and n_bytes > (room := _memory_limit()):
+        raise ValueError(
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, and the limit here is {room / 1e9:,.1f} "
+            f"GB; {cure}"
+        )
+
+
+def _memory_limit() -> float:
+    if sys.platform == "win32":
+        return 64e9
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), cap if cap > 0 else np.inf)

@@ -103,11 +103,11 @@ def takes_nan(learner: Any) -> bool:
 
 
 def check_targets(
-    y: Any, sample_weight: Any, n_rows: int, losses: list[Loss]
+    y: Any, sample_weight: Any, n_rows: int, losses: list[Loss], owner: str = "AdaptBoost"
 ) -> tuple[FloatArray, FloatArray, bool]:
     """Return `y` with a row for each output, the rows' weights, and whether `y` was 1-D."""
     if y is None:
-        raise ValueError("AdaptBoost requires y to be passed, but the target y is None")
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
     y = read_numbers(y, n_rows, allow_nan=all(map(is_pointwise, losses)))
     check_finite("y", y, allow_nan=y.ndim == 2)
     table = accepted_targets(losses, y).reshape(n_rows, -1)

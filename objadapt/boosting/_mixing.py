@@ -39,7 +39,7 @@ def best_mix(
     alpha, level = np.eye(len(models))[first], means[first][:, None].copy()
     F, value = models[first].copy(), values[first]
     for _ in range(_MAX_STEPS):
-        level += _shift(objective, F, ROUGH if len(models) > 1 else ROUNDING)
+        level += shift_to_best(objective, F, ROUGH if len(models) > 1 else ROUNDING)
         down = np.einsum("mi,i", weighted, objective.residual(F).ravel())  # minus the gradient in α
         move, limit = (inverse @ down, np.inf) if caps is None else _swap(gram, down, alpha, most)
         blocked = False
@@ -73,7 +73,7 @@ def lean_to_weights(
     for part in (_LEAN, _LEAN / 2, _LEAN / 4):
         leaned = alpha + part * (prior - alpha)
         F = mixed(leaned, models) + constant
-        shift = _shift(objective, F, ROUGH)
+        shift = shift_to_best(objective, F, ROUGH)
         if objective.value(F) <= best_alone:
             return leaned, constant + shift
     return alpha, constant
@@ -90,7 +90,7 @@ def best_constant_value(objective: WeightedLoss) -> float:
     return objective.value(np.zeros(objective.y.shape) + constant)
 
 
-def _shift(objective: WeightedLoss, F: FloatArray, tolerance: float) -> FloatArray:
+def shift_to_best(objective: WeightedLoss, F: FloatArray, tolerance: float) -> FloatArray:
     """Add the best constant to `F`, in place, and return it."""
     total = np.einsum("ki,i", objective.residual(F), objective.row_weight)
     mean = total[:, None] / objective.total_weight

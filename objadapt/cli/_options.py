@@ -24,11 +24,17 @@ TARGETS_HELP = (
 
 def add_data_options(parser: ArgumentParser) -> None:
     """Add the data file, and the options for a CSV file that leaves a doubt."""
-    parser.add_argument("data", metavar="DATA", help="an ARFF, CSV, TSV or LIBSVM file, or its .gz")
-    add = parser.add_argument_group("if a CSV file is not detected rightly").add_argument
+    parser.add_argument(
+        "data", metavar="DATA", help="a CSV, TSV, ARFF, LIBSVM, Parquet or .xlsx file"
+    )
+    add = parser.add_argument_group("if a file is not detected rightly").add_argument
     add("--delimiter", metavar="CHAR", help="its separator, such as ';' or tab")
     add("--decimal", metavar="MARK", choices=(".", ","), help="its decimal mark: . or ,")
     add("--header", choices=("yes", "no"), help="whether it names its columns")
+    about = "the words for no value, in place of the built-in ones; write --missing=-200"
+    add("--missing", metavar="WORD", nargs="+", action="extend", help=about)
+    add("--encoding", metavar="NAME", help="its encoding, such as cp1251")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that is filled)")
 
 
 def add_column_options(parser: ArgumentParser, title: str) -> None:
@@ -50,14 +56,25 @@ def at_least(low: int) -> Callable[[str], int]:
     return count
 
 
-def read_data(args: Namespace, *, multilabel: bool = False, **names: Collection[str]) -> Table:
+def stated_kind(text: str) -> tuple[str, str]:
+    """Read the argument NAME=KIND."""
+    name, _, kind = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError(f"must be NAME=KIND, such as zip=category; got {text!r}")
+    return name, kind
+
+
+def read_data(args: Namespace, *, multilabel: bool = False, **known: Any) -> Table:
     """Read the file that `add_data_options` describes."""
-    from objadapt.datasets.csv import CsvOptions
     from objadapt.datasets.loading import read_table
+    from objadapt.datasets.options import ReadOptions
 
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(args.delimiter, args.delimiter)
     header = None if args.header is None else args.header == "yes"
-    options = CsvOptions(delimiter, args.decimal, header, **names)
+    known.update(
+        encoding=args.encoding, sheet=args.sheet, missing=args.missing or known.get("missing")
+    )
+    options = ReadOptions(delimiter, args.decimal, header, **known)
     return read_table(args.data, options, multilabel=multilabel)
 
 
@@ -65,6 +82,7 @@ def taken_columns(table: Table, args: Namespace) -> set[int]:
     """Return the columns that ``--task``, ``--id`` and ``--ignore`` name."""
     roles = {"--task": args.task, "--id": args.id}
     taken = {table.index(name, option) for option, name in roles.items() if name is not None}
+    taken |= {j for j, kind in table.kinds.items() if kind == "ignore"}
     return taken.union(_named_columns(table, args.ignore, "--ignore"))
 
 

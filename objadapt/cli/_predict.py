@@ -16,9 +16,9 @@ def add_parser(subparsers: Any) -> None:
     predict = subparsers.add_parser(
         "predict",
         help="write a saved model's predictions as CSV",
-        description="Write one row for each row of DATA: the id column, NAME for each target, and "
-        "NAME_score (a margin, not a probability) for each yes/no target. Columns are matched by "
-        "name, and the targets need not be there.",
+        description="Write one row for each row of DATA: the id column, NAME for each target or "
+        "tag, and NAME_score (a margin) and NAME_probability for each yes/no one. Columns are "
+        "matched by name, and the targets need not be there.",
     )
     evaluate = subparsers.add_parser(
         "evaluate",
@@ -40,9 +40,9 @@ def _predict(args: Namespace) -> None:
 
     _options.check_output("--out", args.out, args.model, args.data)
     with held_remarks():
-        model, table = _open(args, needs_targets=False)
+        model, table, say = _open(args, needs_targets=False)
         row_id = table.index(args.id, "--id") if args.id else table.find(model.id_column or "")
-        columns = predict(model, table)
+        columns = predict(model, table, say)
     if row_id is not None:
         columns.insert(0, (table.names[row_id], table.texts(row_id)))
     elif model.id_column:
@@ -59,8 +59,8 @@ def _evaluate(args: Namespace) -> None:
     from objadapt.tabular.targets import better
 
     with held_remarks():
-        model, table = _open(args, needs_targets=True)
-        measures = evaluate(model, table)
+        model, table, say = _open(args, needs_targets=True)
+        measures = evaluate(model, table, say)
     if args.json:
         print_json(
             {"model": args.model, "data": args.data, "rows": len(table), "measures": measures}
@@ -71,9 +71,9 @@ def _evaluate(args: Namespace) -> None:
     print_table(("measure", "value", "better is"), rows, spec=".4f")
 
 
-def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
-    """Return the saved model as a `TableModel`, and the data under its column names."""
-    from objadapt.tabular.commands import BareEstimator, match
+def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any, Any]:
+    """Return the saved model as a `TableModel`, the data under its column names, and a Wording."""
+    from objadapt.tabular.commands import BareEstimator, match, options_for
     from objadapt.tabular.matching import require
     from objadapt.tabular.plan import Wording
 
@@ -86,16 +86,16 @@ def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
     if isinstance(model, oa.TableModel):
         if args.targets or args.task or args.ignore:
             note(f"{args.model} knows its columns, so --targets, --task and --ignore are not used")
-        texts = [name for name, kind in model.columns_.items() if kind == "category"]
-        texts += filter(None, (args.id, model.id_column))
         several = model.target_names_ != ["target"]
-        table = read_data(args, verbatim=texts, expected=list(model.columns_), multilabel=several)
-        return model, match(model, table, say)
+        table = read_data(
+            args, multilabel=several, every_row=not needs_targets, **options_for(model, args.id)
+        )
+        return model, match(model, table, say), say
     bare = BareEstimator(model, args.task)
     if bare.task is None and bare.task_position is not None:
         raise ValueError(f"the model in {args.model} needs each row's task; give --task COLUMN")
     roles = [name for name in (args.id, bare.task) if name]
-    table = read_data(args, verbatim=roles, expected=bare.names)
+    table = read_data(args, verbatim=roles, expected=bare.names, every_row=not needs_targets)
     taken = {*require(table, roles, "columns"), *_options.taken_columns(table, args)}
     try:
         outputs = _options.target_columns(table, args.targets, taken)
@@ -103,4 +103,4 @@ def _open(args: Namespace, needs_targets: bool) -> tuple[Any, Any]:
         if args.targets or needs_targets:
             raise
         outputs = []
-    return bare.adopt(table, taken, outputs, say), table
+    return bare.adopt(table, taken, outputs, say), table, say

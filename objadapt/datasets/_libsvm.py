@@ -15,6 +15,7 @@ _SIZES = re.compile(rb"[ \t]*([0-9]{1,18}) +([0-9]{1,18}) +([0-9]{1,18})[ \t]*\n
 _SPACED_LABELS = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,[ \t]*+[0-9]++(?![0-9.]*:))++,?")
 _SPACED_COMMA = re.compile(rb",(?:[ \t]|(?<=[ \t],))")
 _LABEL_LIST = re.compile(rb"(?m)^[ \t]*+[0-9]++(?:[ \t]*+,|:)")  # several labels, or none
+_ENTRIES = re.compile(rb"(?<!\S)[0-9]{1,18}:[^\s#]++(?:[ \t]++[0-9]{1,18}:[^\s#]++)++")
 _PART_BYTES = 1 << 21  # between two looks for Ctrl-C
 
 
@@ -91,17 +92,27 @@ def _parse(text: bytes, multilabel: bool) -> _LibsvmRows:
 def _split(text: bytes, multilabel: bool) -> _LibsvmRows:
     from sklearn.datasets import load_svmlight_file
 
+    def read(lines: bytes) -> Any:
+        return load_svmlight_file(io.BytesIO(lines), multilabel=multilabel, zero_based=True)
+
     try:
-        X, y = load_svmlight_file(io.BytesIO(text), multilabel=multilabel, zero_based=True)
+        try:
+            X, y = read(text)
+        except ValueError:  # it takes only rising indices
+            X, y = read(_ENTRIES.sub(_in_order, text))
     except OverflowError:
         raise _too_large() from None
     except (ValueError, IndexError) as error:
-        order = ", in rising order and each once" if "sorted" in str(error) else ""
+        order = ", with each index once" if "sorted" in str(error) else ""
         raise ValueError(f"expected LABEL INDEX:VALUE INDEX:VALUE{order}") from None
     if not multilabel:
         return _LibsvmRows(X, y, np.ones(len(y), np.intp))
     labels = np.array([label for row in y for label in row])
     return _LibsvmRows(X, labels, np.array(list(map(len, y)), np.intp))
+
+
+def _in_order(entries: re.Match[bytes]) -> bytes:
+    return b" ".join(sorted(entries[0].split(), key=lambda entry: int(entry.partition(b":")[0])))
 
 
 def _too_large() -> ValueError:

@@ -20,6 +20,20 @@ def check_columns(source: str, count: int) -> None:
         )
 
 
+def expansion_limit(packed_size: int) -> int:
+    """Return how many bytes a compressed file of this size may hold."""
+    return max(FREE_EXPANDED_BYTES, min(MAX_EXPANSION_RATIO * packed_size, MAX_EXPANDED_BYTES))
+
+
+def check_expansion(source: str, size: int, packed_size: int) -> None:
+    """Raise if a compressed file holds too much."""
+    if size > (limit := expansion_limit(packed_size)):
+        raise ValueError(
+            f"{source} expands past the limit of {limit >> 20} MiB; "
+            "if you trust it, unpack it first, or save it as CSV"
+        )
+
+
 def check_cells(source: str, n_rows: int, n_columns: int) -> None:
     """Raise if a small file would fill a huge array."""
     if n_rows * n_columns > MAX_DENSE_CELLS:

@@ -15,9 +15,11 @@ _CONTROL = re.compile(rb"[\0-\x08]")
 _CHUNK = 1 << 20  # asking for the whole limit at once would reserve as much for a tiny file
 
 
-def as_text(source: str, data: bytes) -> bytes:
+def as_text(source: str, data: bytes, encoding: str | None = None) -> bytes:
     """Return a file's content as UTF-8 without NULs, in lines of bounded length."""
-    data = _as_utf8(source, _unpacked(source, data)).removesuffix(b"\x1a")  # DOS's end of file
+    data = _unpacked(source, data)
+    data = _decoded(source, data, encoding) if encoding else _as_utf8(source, data)
+    data = data.removesuffix(b"\x1a")  # DOS's end of file
     if b"\0" in data:
         raise ValueError(f"{source} holds NUL bytes, so it is damaged or not text; save it again")
     if b"\r" in data:
@@ -57,8 +59,7 @@ def long_lines(text: bytes, length: int) -> Iterator[tuple[int, int]]:
 def _unpacked(source: str, data: bytes) -> bytes:
     from xopen import xopen
 
-    by_ratio = min(_limits.MAX_EXPANSION_RATIO * len(data), _limits.MAX_EXPANDED_BYTES)
-    limit = max(_limits.FREE_EXPANDED_BYTES, by_ratio)
+    limit = _limits.expansion_limit(len(data))
     packed, content = io.BytesIO(data), io.BytesIO()
     try:
         with xopen(packed, "rb", threads=0) as file:
@@ -73,12 +74,18 @@ def _unpacked(source: str, data: bytes) -> bytes:
             f"{source} is a cut-off or damaged gzip, bzip2, xz or Zstandard file ({error}); "
             "copy it again"
         ) from None
-    if content.tell() > limit:
-        raise ValueError(
-            f"{source} expands past the limit of {limit >> 20} MiB; "
-            "if you trust it, unpack it first"
-        )
+    _limits.check_expansion(source, content.tell(), len(data))
     return content.getvalue()
+
+
+def _decoded(source: str, data: bytes, encoding: str) -> bytes:
+    try:
+        return data.decode(encoding).encode().replace(codecs.BOM_UTF8, b"")
+    except (UnicodeError, LookupError) as error:
+        line = line_at(data, getattr(error, "start", 0))
+        raise ValueError(
+            f"{source}, line {line}: the text is not {encoding}; give another encoding (--encoding)"
+        ) from None
 
 
 def _as_utf8(source: str, data: bytes) -> bytes:
@@ -90,7 +97,7 @@ def _as_utf8(source: str, data: bytes) -> bytes:
     found = detect(data, max_bytes=len(data), include_encodings=allowed, compat_names=False)
     encoding, kind = found["encoding"] or "cp1252", found["mime_type"]
     if not found["encoding"] and kind != "application/octet-stream":
-        raise ValueError(f"{source} is {kind}; save a workbook or table as CSV, unpack an archive")
+        raise ValueError(f"{source} is {kind}; save a workbook as .xlsx or CSV, unpack an archive")
     try:
         if encoding in _WIDE:
             data = data.decode(encoding).encode()
@@ -101,6 +108,6 @@ def _as_utf8(source: str, data: bytes) -> bytes:
     except UnicodeError:
         raise ValueError(
             f"{source} starts like {encoding.upper()} text but is cut off or damaged; "
-            "save it again as UTF-8"
+            "save it again as UTF-8, or give its encoding= (--encoding)"
         ) from None
     return data

@@ -1,19 +1,23 @@
 """Data frames and arrays as tables of raw columns."""
 
+import datetime
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from objadapt._data import containers
 from objadapt._data.arrays import as_csr
-from objadapt._data.missing import missing
+from objadapt._data.missing import is_missing, missing
 from objadapt._utils.validation import is_sparse
-from objadapt.datasets._columns import Notation, read_column
+from objadapt.datasets.columns import apply_options, find_numbers
+from objadapt.datasets.expanders.tags import as_cell
+from objadapt.datasets.options import ReadOptions
 from objadapt.datasets.table import Table, number_text
-from objadapt.datasets.words import shown
+from objadapt.datasets.words import are_yes_no, shown
 
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 _MAX_EXACT = 2**53  # a longer whole number is an id, which a float would round
 
 
@@ -41,18 +45,17 @@ def as_table(name: str, value: Any) -> Table:
                 f"{table.place(int(infinite.argmax()))}: {shown(table.names[j])} is infinite; "
                 "replace it, or use NaN"
             )
+    for j in containers.word_columns(value, text=False):
+        if not are_yes_no(filter(None, table.distinct(j)[0])):
+            table.kinds[j] = "category"
     return table
 
 
-def find_numbers(table: Table, verbatim: Iterable[str | None] = ()) -> None:
-    """Read a frame's text columns as a file's are read, so that $4,420.74 is a number.
-
-    The columns named in `verbatim` stay text. So do digits alone, which were kept as a code.
-    """
-    kept = {table.find(name) for name in verbatim if isinstance(name, str)}
-    for j in sorted(table.levels.keys() - kept):
-        if not "".join(table.levels[j]).isdigit():
-            read_column(table, j, Notation(table.marks.get(j), stated=j in table.marks))
+def read_frame(table: Table, options: ReadOptions) -> Table:
+    """Read a frame's columns of text by the rules for files."""
+    apply_options(table, options)
+    find_numbers(table, options)
+    return table
 
 
 def _numbered(name: str, count: int) -> list[str]:
@@ -61,7 +64,7 @@ def _numbered(name: str, count: int) -> list[str]:
 
 def _columns(name: str, value: Any) -> tuple[list[str], list[Any]]:
     if isinstance(value, Mapping):
-        return _names(list(value)), list(map(_as_array, value.values()))
+        return _names(list(value)), list(map(_as_column, value.values()))
     if (labels := containers.column_labels(value)) is not None:
         return _names(labels), [containers.column(value, j) for j in range(len(labels))]
     array = _as_array(value)
@@ -84,12 +87,31 @@ def _as_array(value: Any) -> Any:
     return np.asanyarray(value, object if isinstance(value, list | tuple) else None)
 
 
+def _as_column(value: Any) -> Any:
+    """Return a dict's column. Its cells may be lists of tags, even of one length."""
+    is_list = isinstance(value, list | tuple)
+    if is_list and any(
+        isinstance(cell, _LISTS) and all(isinstance(t, str) for t in cell) for cell in value
+    ):
+        return np.fromiter(value, object, len(value))
+    return _as_array(value)
+
+
 def _store(table: Table, j: int, column: Any) -> None:
     known = ~missing(column)
     cells = np.asarray(column)[known]
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "D")
+    elif cells.dtype.kind == "M":
+        cells = np.array(
+            [text.removesuffix("T00:00:00") for text in cells.astype("M8[s]").astype(str)], object
+        )
     kinds = set(map(type, cells)) if cells.dtype == object else {cells.dtype.type}
     numeric = {kind for kind in kinds if issubclass(kind, numbers.Real | np.bool_)}
     table.values[:, j] = np.nan
+    ticks = kinds in ({bool}, {np.bool_}) and not known.all()  # as a file's yes, no and blank
+    if ticks:
+        cells, kinds, numeric = np.where(cells, "True", "False").astype(object), {str}, set()
     if numeric == kinds and not _has_long_ids(cells, kinds):
         table.values[known, j] = cells
         return
@@ -99,6 +121,8 @@ def _store(table: Table, j: int, column: Any) -> None:
         positions.setdefault(t, len(positions)) if t else np.nan for t in texts
     ]
     table.levels[j] = list(positions)
+    if kinds and all(issubclass(kind, _LISTS) for kind in kinds):
+        table.kinds[j] = "tags"
     if numeric:
         table.marks[j] = "."  # as `_text` spells the numbers
 
@@ -113,6 +137,10 @@ def _has_long_ids(cells: Any, kinds: set[type]) -> bool:
 def _text(cell: Any) -> str:
     if isinstance(cell, numbers.Integral | np.bool_):
         return str(int(cell))
+    if isinstance(cell, _LISTS):
+        return as_cell(sorted(_text(tag) for tag in cell if not is_missing(tag)))
+    if isinstance(cell, datetime.timedelta):
+        return number_text(cell / datetime.timedelta(1))
     if isinstance(cell, bytes):  # as scipy.io.arff gives them
         return cell.decode(errors="replace").strip()
     return number_text(float(cell)) if isinstance(cell, numbers.Real) else str(cell).strip()

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,15 @@ import numpy as np
 from objadapt._utils.validation import FloatArray
 from objadapt.datasets import _limits
 from objadapt.datasets._arff import read_arff
+from objadapt.datasets._binary import read_parquet, read_workbook
 from objadapt.datasets._libsvm import read_libsvm
 from objadapt.datasets._text import as_text, unpacked_name
-from objadapt.datasets.csv import CsvOptions, read_csv
-from objadapt.datasets.encoding import Encoding, usable_features
+from objadapt.datasets.columns import apply_options, keep_marks
+from objadapt.datasets.csv import read_csv
+from objadapt.datasets.encoding import Encoding
+from objadapt.datasets.frames import read_frame
+from objadapt.datasets.kinds import plain_kind, why_unusable
+from objadapt.datasets.options import ReadOptions, stating
 from objadapt.datasets.table import Table
 from objadapt.datasets.targets import Columns, TargetChoice, find_columns, find_targets
 
@@ -34,7 +39,7 @@ class Dataset:
     Attributes
     ----------
     X : ndarray or scipy.sparse.csr_array of shape (n_rows, n_features)
-        Sparse if the file is. A blank cell is NaN.
+        Sparse if the file is, or with text or over 1,000 categories in a column. A blank cell is NaN.
     Y : ndarray of shape (n_rows, n_targets)
         A blank cell is NaN.
     feature_names, target_names : list of str
@@ -66,11 +71,16 @@ def load(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    columns: Mapping[str, str] | None = None,
+    missing: Iterable[str | float] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Dataset:
-    """Read an ARFF, CSV, TSV or LIBSVM file, compressed or not.
+    """Read a CSV, TSV, ARFF or LIBSVM file, compressed or not, or Parquet or an Excel workbook.
 
     Yes/no words become 1 and 0. Any other column with two categories becomes one 0/1 column, and
-    one with more is one-hot. Ids, dates and free text are left out, with a warning.
+    one with more is one-hot, as tags are. Ids, dates and free text are left out, with a warning,
+    unless `columns` names them.
 
     Parameters
     ----------
@@ -88,6 +98,15 @@ def load(
         A CSV file's decimal mark, by default detected.
     header : bool, optional
         Whether a CSV file names its columns, by default detected.
+    columns : dict, optional
+        From a column's name to "number", "category", "text", "tags", "date" or "ignore". A stated
+        category is taken exactly as it is spelt. "date:dmy" and "date:mdy" give the order too.
+    missing : list of str, optional
+        The words or numbers for no value, in place of the built-in ones. An empty cell always is.
+    encoding : str, optional
+        A text file's encoding, such as "cp1251", by default detected.
+    sheet : str, optional
+        The name of a workbook's sheet, by default the first that is filled.
 
     Returns
     -------
@@ -100,8 +119,10 @@ def load(
         If the file is malformed, ambiguous or beyond a limit. The message names the line.
     """
     names = [*_names_in(targets), *_names_in(ignore)]
-    table = read_table(path, CsvOptions(delimiter, decimal, header, expected=names))
+    options = ReadOptions(delimiter, decimal, header, columns, missing, encoding, sheet, (), names)
+    table = read_table(path, options)
     ignored = set(find_columns(table, () if ignore is None else ignore, "ignore"))
+    ignored |= {j for j, kind in table.kinds.items() if kind == "ignore"}
     return as_dataset(table, find_targets(table, targets, ignored), ignored)
 
 
@@ -115,19 +136,22 @@ def _names_in(columns: Any) -> list[str]:
 def as_dataset(table: Table, outputs: list[int], ignored: set[int]) -> Dataset:
     """Encode the columns `outputs` as the targets, and all that are not `ignored` as features."""
     inputs = feature_columns(table, ignored.union(outputs))
-    features, labels = Encoding.infer(table, inputs), Encoding.infer(table, outputs)
+    features, labels = Encoding.infer(table, inputs), Encoding.infer(table, outputs, targets=True)
+    tags = {
+        n: e.labels for n, e in (features.expanders | labels.expanders).items() if e.kind == "tags"
+    }
     return Dataset(
         features.apply(table, inputs),
-        dense(table.source, labels.apply(table, outputs)),
+        dense(table.source, labels.apply(table, outputs, targets=True)),
         features.output_names(),
-        labels.output_names(),
+        labels.output_names(targets=True),
         table.sample_weight,
-        features.categories | labels.categories,
+        features.categories | labels.categories | tags,
     )
 
 
 def read_table(
-    path: str | os.PathLike[str], options: CsvOptions, *, multilabel: bool = False
+    path: str | os.PathLike[str], options: ReadOptions, *, multilabel: bool = False
 ) -> Table:
     """Read a file's raw columns."""
     if not isinstance(path, str | os.PathLike):
@@ -137,26 +161,56 @@ def read_table(
 
 
 def parse_table(
-    source: str, data: bytes, options: CsvOptions, *, multilabel: bool = False
+    source: str, data: bytes, options: ReadOptions, *, multilabel: bool = False
 ) -> Table:
     """Read the content of a file called `source`.
 
     `multilabel` says that a LIBSVM file's targets are lists of labels, even if each has one entry.
     """
-    text = as_text(source, data)
+    suffix, options = (
+        unpacked_name(source).suffix.lower(),
+        replace(options, expected=[*options.expected, *options.kinds]),
+    )
+    if data.startswith(b"PK\3\4") and (suffix == ".xlsx" or b"xl/workbook" in data):
+        table = read_workbook(source, data, options)
+    elif options.sheet is not None:
+        raise ValueError(
+            f"{source} is no Excel workbook (.xlsx), so it has no sheet {options.sheet!r}"
+        )
+    elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        table = read_parquet(source, data)
+        keep_marks(table, options.marks)
+        read_frame(table, options)
+    else:
+        table = _parse_text(source, as_text(source, data, options.encoding), options, multilabel)
+    for name in options.kinds:
+        table.index(name, "columns (--column)")
+    return table
+
+
+def _parse_text(source: str, text: bytes, options: ReadOptions, multilabel: bool) -> Table:
     suffix = unpacked_name(source).suffix.lower()
     if suffix == ".arff" or _ARFF.match(text):
-        return read_arff(source, text)
-    if suffix in _LIBSVM_SUFFIXES or (suffix not in (".csv", ".tsv") and _LIBSVM.match(text)):
-        return read_libsvm(source, text, multilabel=multilabel)
-    if _MARKUP.match(text):
+        table = read_arff(source, text)
+    elif suffix in _LIBSVM_SUFFIXES or (suffix not in (".csv", ".tsv") and _LIBSVM.match(text)):
+        table = read_libsvm(source, text, multilabel=multilabel)
+    elif _MARKUP.match(text):
         raise ValueError(f"{source} is XML, HTML or JSON; give an ARFF, CSV or LIBSVM file")
-    return read_csv(source, text, options)
+    else:
+        return read_csv(source, text, options)
+    apply_options(table, options)
+    return table
 
 
 def feature_columns(table: Table, taken: set[int]) -> list[int]:
-    """Return the columns that have no other role and can be features."""
-    return usable_features(table, [j for j in range(len(table.names)) if j not in taken])
+    """Return the columns that have no other role, without ids, dates and free text."""
+    unusable = set(taken)
+    for j in sorted((table.levels.keys() | table.unusable.keys()) - taken):
+        if (reason := why_unusable(table, j)) and not plain_kind(table, j):
+            cure = stating(table.names[j], "date" if "date" in reason else "text")
+            table.warn(j, f"is left out: it is {reason}; to use it, give its kind, as in {cure}")
+            unusable.add(j)
+    return [j for j in range(len(table.names)) if j not in unusable]
 
 
 def dense(source: str, matrix: Any) -> FloatArray:

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from objadapt._utils.validation import FloatArray, IndexArray
-from objadapt.datasets.words import fold, listed, shown
+from objadapt.datasets.words import fold, is_missing, listed, shown
 
 UNNAMED = "Unnamed: "  # and the position, as pandas calls a column without a name
 
@@ -37,7 +37,11 @@ class Table:
     faults: dict[int, str] = field(default_factory=dict)
     """Columns that cannot be read as numbers, each with the error to raise if it is used."""
     marks: dict[int, str] = field(default_factory=dict)
-    """Text columns whose decimal mark is beyond doubt."""
+    """Columns whose decimal mark is beyond doubt, or was needed to read them."""
+    kinds: dict[int, str] = field(default_factory=dict)
+    """Columns whose kind the caller has stated, or a frame's types have."""
+    missing: Sequence[str] | None = None
+    """The stated words for no value, which are blank by now and replace the built-in ones."""
     targets: int | None = None
     """The targets that the file states: the first n columns, or the last -n."""
     sample_weight: FloatArray | None = None
@@ -50,6 +54,15 @@ class Table:
         """Name a row for a message."""
         where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.source}, {where}"
+
+    def place_of(self, j: int, text: str) -> str:
+        """Name the first row that has `text` in column `j`."""
+        texts, codes = self.distinct(j)
+        return self.place(int(np.argmax(codes == texts.index(text))))
+
+    def is_missing(self, text: str, *, among_numbers: bool = False) -> bool:
+        """Tell whether a cell's text stands for no value."""
+        return is_missing(text, among_numbers=among_numbers) if self.missing is None else not text
 
     def take(self, rows: IndexArray) -> Self:
         """Return a table of some of the rows."""
@@ -72,6 +85,16 @@ class Table:
     def codes(self, j: int) -> IndexArray:
         """Return a text column's positions in its levels. A blank is one past the last."""
         return np.nan_to_num(self.column(j), nan=len(self.levels[j])).astype(np.intp)
+
+    def distinct(self, j: int) -> tuple[list[str], IndexArray]:
+        """Return the texts that a column holds, with "" for a blank, and each row's among them."""
+        if j not in self.levels:
+            numbers, codes = np.unique(self.column(j), return_inverse=True)
+            return [number_text(x) if x == x else "" for x in numbers.tolist()], codes
+        levels, codes, places = [*self.levels[j], ""], self.codes(j), dict[str, int]()
+        present, moved = np.flatnonzero(np.bincount(codes)), np.zeros(len(levels), np.intp)
+        moved[present] = [places.setdefault(levels[i], len(places)) for i in present.tolist()]
+        return list(places), moved[codes]
 
     def set_texts(self, j: int, levels: list[str], codes: Any) -> None:
         """Fill column `j` with positions in `levels`, where "" is a blank."""

@@ -104,3 +104,8 @@ def listed(texts: Iterable[str], most: int = 8) -> str:
     items = list(texts)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(shown, items[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "1,024 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

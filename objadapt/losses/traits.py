@@ -1,6 +1,7 @@
 """What solvers ask of a loss. They never look at its type."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,31 @@ def curvatures(loss: PointwiseLoss, y: FloatArray, f: FloatArray) -> FloatArray:
     """Return each entry's second derivative in `f`, by differences if the loss does not know it."""
     if exact := shortcuts(loss).curvature:
         return exact(y, f)
-    step = _DIFFERENCE * (np.abs(y - f).mean() or 1.0)
+    # Under a link, the errors are not in the units of the scores.
+    step = _DIFFERENCE * min(np.abs(y - f).mean() or 1.0, 1 + np.abs(f).mean())
     return (loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)) / (2 * step)
+
+
+def working_curvature(loss: Any, y: FloatArray, f: FloatArray) -> FloatArray | float:
+    """Return the curvature for a Newton step of a model, which moves many entries at once.
+
+    Under a link it is each entry's own. Otherwise it is one mean, over a span as wide as the
+    typical error, so that a kink has a curvature too.
+    """
+    known = shortcuts(loss)
+    if known.quadratic:
+        return 1.0
+    if known.curvature and traits(loss).link:
+        return known.curvature(np.nan_to_num(y), f)
+    seen = ~np.isnan(y)
+    y, f = y[seen], f[seen]
+    errors = np.abs(y - f)
+    span = float(np.median(errors) or errors.mean() or 1.0) if known.term else 0.0
+    for step in (span, 1e-3, 1.0) if span else (1e-3, float(np.median(errors)), 1.0):
+        rise = loss.entry_gradients(y, f + step) - loss.entry_gradients(y, f - step)
+        if step and np.mean(rise) > 0:
+            return float(np.mean(rise) / (2 * step))
+    return 1.0
 
 
 def accepted_targets(

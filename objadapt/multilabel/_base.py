@@ -4,19 +4,35 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from objadapt._data.arrays import as_floats
 from objadapt._data.containers import in_order
 from objadapt._data.features import read_features_for
-from objadapt._utils.validation import FloatArray, check_choice
+from objadapt._utils.validation import FloatArray, IndexArray, check_choice
 from objadapt.metrics.scoring import class_accuracy, label_accuracy
+from objadapt.multilabel._calibration import Calibration, calibrate, calibrate_classes
 from objadapt.multilabel._data import TrainingData
-from objadapt.multilabel._thresholds import LABEL_MEASURES, Thresholds
+from objadapt.multilabel._thresholds import LABEL_MEASURES, Thresholds, fit_thresholds
+
+HeldOut = tuple[IndexArray, FloatArray]  # some training rows, and scores that they had no part in
+
+
+def _is_calibrated(model: "BaseRanker") -> bool:
+    fitted = hasattr(model, "classes_")
+    if (model._calibration if fitted else model.threshold) is None:
+        raise AttributeError(
+            "a ranker with threshold=None, or one that objadapt 0.1.0 fitted, has no probabilities; "
+            "fit it with threshold='micro_f1'"
+        )
+    return True
 
 
 class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
@@ -32,6 +48,7 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
     multilabel_: bool
     thresholds_: Thresholds | None
     _target_names: list[str] | None = None  # set only by a frame of labels
+    _calibration: Calibration | None = None
 
     @abstractmethod
     def _scores(self, X: Any) -> FloatArray:
@@ -68,6 +85,26 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
             0 or 1 for each label, or one of `classes_`.
         """
         return self._prediction(self.decision_function(X))
+
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
+        """Return each label's probability, or each class's after a fit to a 1-D y.
+
+        They are calibrated on rows that were held out in `fit`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Raw features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels) or (n_samples, n_classes)
+        """
+        check_is_fitted(self)
+        assert self._calibration is not None
+        logits = self._calibration(self._scores(read_features_for(self, X, reset=False)))
+        return special.expit(logits) if self.multilabel_ else special.softmax(logits, axis=1)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of rows whose observed targets are all predicted rightly.
@@ -123,11 +160,28 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
         values = tuple(as_floats("weights", weights, ndim=1).tolist())
         return clone(self).set_params(weights=values)
 
-    def _finish(self, data: TrainingData, thresholds: Thresholds | None) -> Self:
-        """Set the attributes that every fitted ranker has."""
+    def _finish(self, data: TrainingData, held_out: HeldOut | None) -> Self:
+        """Fit the probabilities and the thresholds, and set what every fitted ranker has."""
+        calibration = thresholds = None
+        if held_out is not None and self.threshold is not None:
+            rows, scores = held_out
+            if not np.isfinite(scores).all():
+                raise ValueError("the scores are not finite; use smaller weights or features")
+            seen = data.codes[rows], None if data.weights is None else data.weights[rows]
+            if data.multilabel:
+                calibration = calibrate(scores, *seen, data.codes)
+                first = None if self.threshold == "macro_f1" else calibration  # it has offsets
+                thresholds = fit_thresholds(
+                    self.threshold, first(scores) if first else scores, *seen
+                )
+                thresholds.calibration = first
+                thresholds.by_label[~(data.codes == 0).any(axis=0)] = -np.inf
+                thresholds.by_label[~(data.codes == 1).any(axis=0)] = np.inf
+            else:
+                calibration = calibrate_classes(scores, *seen)
         for name in ("feature_names_in_", "_target_names"):
             self.__dict__.pop(name, None)
-        self.__dict__.update(data.attributes, thresholds_=thresholds)
+        self.__dict__.update(data.attributes, thresholds_=thresholds, _calibration=calibration)
         return self
 
     def __sklearn_tags__(self) -> Tags:

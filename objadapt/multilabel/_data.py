@@ -1,6 +1,6 @@
 """The rankers' input: features, and targets as a matrix of one byte each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from objadapt._data.features import read_features_for
 from objadapt._data.labels import MISSING, Codes
 from objadapt._data.missing import missing
 from objadapt._data.targets import encode_classes, read_labels
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, IndexArray, check_memory
+
+_ROWS_A_FEATURE = 50
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,16 @@ class TrainingData:
     multilabel: bool  # False if y was 1-D
     attributes: dict[str, Any]  # classes_, n_features_in_ and so on, for the fitted model
 
+    def overfits_little(self) -> bool:
+        """Tell whether a linear model scores its own rows as it would new ones."""
+        rarest = min((self.codes == value).sum(axis=0).min() for value in (0, 1))
+        return bool(rarest > _ROWS_A_FEATURE * self.X.shape[1])
+
+    def take(self, rows: IndexArray) -> "TrainingData":
+        """Return some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], codes=self.codes[rows], weights=weights)
+
 
 def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -> TrainingData:
     """Check the arguments of `fit`, without changing `estimator`."""
@@ -39,6 +51,8 @@ def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
+    if len(shape := getattr(y, "shape", ())) == 2:
+        _check_size(X, shape[1])
     names, y = column_names(y), read_labels(y)
     if len(y) != X.shape[0]:
         raise ValueError(f"y has {len(y)} rows but X has {X.shape[0]}; give one target a row")
@@ -52,7 +66,7 @@ def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -
     if not keep.all():
         X, y, weights = X[keep], y[keep], None if weights is None else weights[keep]
 
-    classes, codes = _one_hot(y) if y.ndim == 1 else (np.arange(y.shape[1]), y)
+    classes, codes = _one_hot(X, y) if y.ndim == 1 else (np.arange(y.shape[1]), y)
     attributes = {name: value for name, value in vars(probe).items() if name.endswith("_in_")}
     attributes.update(classes_=classes, multilabel_=y.ndim == 2)
     if names and y.ndim == 2:
@@ -60,10 +74,19 @@ def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -
     return TrainingData(X, codes, weights, y.ndim == 2, attributes)
 
 
-def _one_hot(y: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
+def _check_size(X: Any, n_labels: int) -> None:
+    n, d = X.shape
+    what = f"{n_labels:,} labels for {n:,} rows and {d:,} features"
+    check_memory(
+        what, 4.0 * n_labels * (4 * n + 16 * d), "leave out the rare labels, or fit them in groups"
+    )
+
+
+def _one_hot(X: Any, y: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     classes, index = encode_classes(y)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]}; give rows of two classes or more")
+    _check_size(X, len(classes))
     codes = np.zeros((len(y), len(classes)), np.uint8)
     codes[np.arange(len(y)), index] = 1
     return classes, codes

@@ -1,6 +1,7 @@
 """MarginRanker's preparation of raw features. It goes by their values, never by the container."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,9 @@ from objadapt._utils.validation import FloatArray, IndexArray, is_sparse
 # Shares of non-zero values. The slack keeps rounding from deciding a share that is exactly this.
 _DENSE_MATRIX = 0.5 + 1e-9
 _DENSE_COLUMN = 0.9 + 1e-9  # any lower, and the commonest words of a text would qualify
+_RAREST_AMOUNT = 0.05 + 1e-9
+_MOSTLY_ONE = 0.1 + 1e-9  # the share of its smallest value from which a column is taken for a count
+_TABLE_COLUMNS = 200  # fewer than any vocabulary
 _ROUNDING = 1e-14  # a column that varies by less than this share of its size is constant
 
 
@@ -108,9 +112,7 @@ class Features:
             return cls(None, measurements, np.zeros(len(varying))), rows
 
         # A table's numeric columns, among its one-hot ones. Each weighs as much as one word.
-        common = varying[filled > _DENSE_COLUMN]
-        sizes = np.abs(_dense_columns(X, common))
-        measured = common[((sizes > 0) & (sizes < peak[common])).any(axis=0)]
+        measured = _amounts(X, share, varying, filled, peak)
         counts, rows = Counts.learn(X, np.setdiff1d(varying, measured), peak, weight)
         words = max(share @ np.diff(rows.indptr), 1)
         measurements, dense = Measurements.learn(X, measured, peak, share, 1 / words)
@@ -133,6 +135,24 @@ class Features:
         """Return checked raw rows prepared, in a new array or CSR array."""
         dense = self.measurements.transform(X)
         return dense if self.counts is None else _joined(self.counts.transform(X), dense)
+
+
+def _amounts(
+    X: Any, share: FloatArray, varying: IndexArray, filled: FloatArray, peak: FloatArray
+) -> IndexArray:
+    """Return the columns whose size matters, which bringing rows to one length would lose.
+
+    A count of a word is mostly its smallest value, and a TF-IDF weight is one of many below 1.
+    """
+    may_be = (peak[varying] > 1) | (len(varying) <= _TABLE_COLUMNS)
+    chosen = np.flatnonzero((filled > _DENSE_COLUMN) | (may_be & (filled > _RAREST_AMOUNT)))
+    block, found = abs(_sparse_columns(X, varying[chosen]).tocsc()), []
+    for j, (start, stop) in zip(chosen, pairwise(block.indptr), strict=True):
+        sizes, weight = block.data[start:stop], share[block.indices[start:stop]]
+        above = weight @ (sizes > sizes.min()) / filled[j]
+        if above > (0 if filled[j] > _DENSE_COLUMN else 1 - _MOSTLY_ONE):
+            found.append(varying[j])
+    return np.array(found, np.intp)
 
 
 def _column_ranges(X: Any) -> tuple[FloatArray, FloatArray]:

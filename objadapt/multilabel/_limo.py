@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from objadapt._data.splits import hold_out
 from objadapt._utils.progress import progress_bar
 from objadapt._utils.state import storable
 from objadapt._utils.validation import (
@@ -20,12 +21,12 @@ from objadapt._utils.validation import (
     draw_seed,
 )
 from objadapt.domains import Domain, ShiftedBall
-from objadapt.multilabel._base import BaseRanker
+from objadapt.multilabel._base import BaseRanker, HeldOut
+from objadapt.multilabel._calibration import is_tiny
 from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._limo_boost import LimoBoost
 from objadapt.multilabel._limo_problem import LimoProblem
 from objadapt.multilabel._offsets import fit_offsets
-from objadapt.multilabel._thresholds import fit_thresholds
 
 # (weights, step_size, n_steps, rng, progress bar) -> a model of the scaled features
 _Training = Callable[[FloatArray, float, int, np.random.Generator, Any], FloatArray]
@@ -49,8 +50,8 @@ class LIMO(BaseRanker):
     n_epochs : int, default=10
         An epoch has as many steps as the rows times their rounded mean number of labels.
     threshold : {"micro_f1", "macro_f1", "instance_f1", "hamming_loss"} or None, default="micro_f1"
-        The measure for which `predict`'s thresholds are fitted, on the training scores. None fits
-        no thresholds. It has no effect on a 1-D y.
+        The measure for which `predict`'s thresholds are fitted, on held-out rows. None fits neither
+        thresholds nor probabilities, which saves a second, smaller fit.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, Generator, RandomState or None, default=None
@@ -171,15 +172,27 @@ class LIMO(BaseRanker):
             return self._adopt(problem, learn(weights, step_size, n_steps, rng, bar))
 
     def _adopt(self, problem: LimoProblem, model: FloatArray) -> Self:
-        data, thresholds = problem.data, None
+        data = problem.data
         self.coef_ = problem.in_raw_units(model)
         self.intercept_ = np.zeros(len(model))
         if not data.multilabel:
             self.intercept_ = fit_offsets(problem.scaled @ model.T, data.codes, data.weights)
-        elif self.threshold is not None:
-            scores = problem.scaled @ model.T
-            thresholds = fit_thresholds(self.threshold, scores, data.codes, data.weights)
-        return self._finish(data, thresholds)
+        return self._finish(
+            data, None if self.threshold is None else self._held_out(problem, model)
+        )
+
+    def _held_out(self, problem: LimoProblem, model: FloatArray) -> HeldOut:
+        """Score a third of the rows by a model of the others, unless `model` itself will do."""
+        data, n_rows = problem.data, len(problem.data.codes)
+        if is_tiny(np.ones(n_rows)) or data.overfits_little():
+            return np.arange(n_rows), problem.scaled @ model.T + self.intercept_
+        weights, step_size, n_epochs = self._settings()
+        rng = np.random.default_rng(0)
+        train, test = hold_out(n_rows, n_rows // 3, rng)
+        part = LimoProblem(data.take(train))
+        with progress_bar(None, "LIMO", False) as bar:
+            other = part.train(weights, step_size, n_epochs * part.epoch, rng, bar)
+        return test, data.X[test] @ part.in_raw_units(other).T + self.intercept_
 
     def _scores(self, X: Any) -> FloatArray:
         scores = X @ self.coef_.T

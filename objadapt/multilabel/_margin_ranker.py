@@ -26,13 +26,13 @@ from objadapt._utils.validation import (
     check_real,
 )
 from objadapt.domains import Box, Domain
-from objadapt.multilabel._base import BaseRanker
+from objadapt.multilabel._base import BaseRanker, HeldOut
+from objadapt.multilabel._calibration import is_tiny
 from objadapt.multilabel._data import read_training_data
 from objadapt.multilabel._design import Array
 from objadapt.multilabel._lbfgs import Minimum
 from objadapt.multilabel._margin_problem import MarginProblem
 from objadapt.multilabel._scorer import PreparedRows
-from objadapt.multilabel._thresholds import Thresholds, fit_thresholds
 
 _RANGES = {
     "labelwise": (0.3, 300.0),
@@ -66,7 +66,7 @@ class MarginRanker(BaseRanker):
         dense features.
     threshold : {"micro_f1", "macro_f1", "instance_f1", "hamming_loss"} or None, default="micro_f1"
         The measure for which `predict`'s thresholds are fitted, on out-of-fold scores. None fits
-        no thresholds, which is faster. It has no effect on a 1-D y.
+        neither thresholds nor probabilities, which is faster.
     n_landmarks : int, default=1024
         The kernel is exact up to this many rows. Beyond, it is anchored at a random sample of this
         many (Nyström's method).
@@ -232,9 +232,9 @@ class MarginRanker(BaseRanker):
         ):
             solve = partial(problem.solve, space, weights, self.max_iter, team, bar)
             start = problem.start_from(nearest._scorer, space.design.dtype) if is_usable else 0.0
-            solution, thresholds = solve(problem.targets, start), None
-            if data.multilabel and self.threshold is not None:
-                thresholds = _fit_thresholds(self.threshold, problem, solution, solve, space.scores)
+            solution, held_out = solve(problem.targets, start), None
+            if self.threshold is not None:
+                held_out = _held_out(self.threshold, problem, solution, solve, space.scores)
         if not solution.converged:
             warnings.warn(
                 f"MarginRanker stopped after {solution.n_iter} iterations, short of "
@@ -244,26 +244,31 @@ class MarginRanker(BaseRanker):
             )
         self._scorer = problem.scorer(solution.coef)
         self.objective_, self.n_iter_ = float(solution.objective), solution.n_iter
-        return self._finish(data, thresholds)
+        return self._finish(data, held_out)
 
     def _scores(self, X: Any) -> FloatArray:
         return self._scorer(PreparedRows(self._scorer.features, X), self.n_jobs)
 
 
-def _fit_thresholds(
+def _held_out(
     measure: str,
     problem: MarginProblem,
     solution: Minimum,
     solve: Callable[[Targets, Array], Minimum],
     scores: Array,
-) -> Thresholds:
-    """Fit thresholds to out-of-fold scores. `solve` leaves all rows' scores in `scores`.
+) -> HeldOut:
+    """Return enough out-of-fold scores for `measure`. `solve` leaves all rows' scores in `scores`.
 
     Each fold's fit starts from the `solution` for all rows. The objective is convex, so it forgets
     the held-out rows as it converges, in half the iterations of a cold start.
     """
     data, folds, parts = problem.data, [], []
-    missing = np.inf if measure == "macro_f1" else _ENOUGH_POSITIVES
+    if not data.multilabel and is_tiny(problem.row_weight):
+        return np.arange(problem.n_rows), scores[:, : problem.n_labels].astype(np.float64)
+    if not data.multilabel and problem.landmarks is None and data.overfits_little():
+        return problem.folds[0], scores[problem.folds[0], : problem.n_labels].astype(np.float64)
+    uses_all = data.multilabel and (measure == "macro_f1" or data.codes.size < _ROUGH_FROM)
+    missing = np.inf if uses_all else _ENOUGH_POSITIVES
     for fold in problem.folds:
         if len(problem.folds) > 1:
             # The other rows make up for the fold's weight, to keep the scores on one scale.
@@ -275,9 +280,4 @@ def _fit_thresholds(
         missing -= problem.n_positives[fold].sum()
         if missing <= 0:
             break
-    rows, held_out = np.concatenate(folds), np.concatenate(parts, dtype=np.float64)
-    weights = None if data.weights is None else data.weights[rows]
-    thresholds = fit_thresholds(measure, held_out, data.codes[rows], weights)
-    thresholds.by_label[~(data.codes == 0).any(axis=0)] = -np.inf
-    thresholds.by_label[~(data.codes == 1).any(axis=0)] = np.inf
-    return thresholds
+    return np.concatenate(folds), np.concatenate(parts, dtype=np.float64)

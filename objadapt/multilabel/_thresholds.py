@@ -10,6 +10,7 @@ from objadapt._core.measures import cuts
 from objadapt._data.labels import MISSING, Codes
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, check_choice
+from objadapt.multilabel._calibration import Calibration, row_features
 
 LABEL_MEASURES = ("micro_f1", "macro_f1", "instance_f1", "hamming_loss")
 
@@ -24,16 +25,20 @@ _PRIOR_SPREAD = 2.0
 class Thresholds:
     """Label l is predicted where its score exceeds ``by_label[l] + by_row · (top, mean)``.
 
-    `top` and `mean` are the highest and the mean score of the row.
+    `top` and `mean` are the highest and the mean score of the row. With a `calibration`, the scores
+    are first turned into log-odds.
     """
 
     by_label: FloatArray
     by_row: FloatArray
+    calibration: Calibration | None = None
 
     def apply(self, scores: FloatArray) -> NDArray[np.int_]:
         """Return the 0/1 labels for a (rows, labels) array of scores."""
+        if self.calibration is not None:
+            scores = self.calibration(scores)
         if self.by_row.any():
-            scores = scores - (_row_features(scores) @ self.by_row)[:, None]
+            scores = scores - (row_features(scores) @ self.by_row)[:, None]
         return (scores > self.by_label).astype(int)
 
 
@@ -118,7 +123,7 @@ def _row_cuts(
     edges = np.column_stack([head[:, 0], head, head[:, -1]])
     ideal = edges[rows, best] / 2 + edges[rows, best + 1] / 2
 
-    features = _row_features(scores)
+    features = row_features(scores)
     slopes = _bounded_slopes(features, ideal, weight)
     gain, count = gain * weight[:, None], count * weight[:, None]
     flat_value, flat_cut = _best_shift(head, gain, count)
@@ -180,7 +185,3 @@ def _between(accepted: float, rejected: float) -> float:
         return float(rejected)
     middle = accepted / 2 + rejected / 2
     return float(middle if middle < accepted else rejected)
-
-
-def _row_features(scores: FloatArray) -> FloatArray:
-    return np.column_stack([scores.max(axis=1), scores.mean(axis=1)])

@@ -1,5 +1,6 @@
 """Related tasks learned together: Rosasco's multi-task regularisation."""
 
+from objadapt.multitask._boost.estimator import MultiTaskBoost
 from objadapt.multitask._classifier import MultiTaskClassifier
 from objadapt.multitask._completion import MatrixCompletion
 from objadapt.multitask._couplings import Clusters, Graph, Isotropic, Learned, Mixture, Separate
@@ -16,6 +17,7 @@ __all__ = [
     "Learned",
     "MatrixCompletion",
     "Mixture",
+    "MultiTaskBoost",
     "MultiTaskClassifier",
     "MultiTaskKernelRidge",
     "MultiTaskKernelRidgeCV",

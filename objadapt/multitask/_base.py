@@ -24,6 +24,7 @@ from objadapt._utils.validation import (
     IndexArray,
     all_or_nothing,
     check_choice,
+    check_memory,
     check_real,
 )
 from objadapt.domains import Box
@@ -46,6 +47,9 @@ from objadapt.multitask._problem import Fit, Problem
 # Kernel values are computed for this many pairs of rows at a time.
 _KERNEL_CHUNK = 1 << 22
 _KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2")
+_BY_DISTANCE = ("rbf", "laplacian")
+# A spread this far from 1 makes the default gamma useless.
+_UNLIKE_UNITS = 5.0
 # A deviation whose square is below this share of all the functions' squares is rounding.
 _SAME_AS_MEAN = 1e-22
 # A precomputed kernel may be this far from symmetric, as one computed in float32 is.
@@ -128,17 +132,18 @@ class MultiTaskModel(CoupledModel):
     The options below have these values in the estimators that do not offer them.
     """
 
-    alpha: float
+    alpha: Any
     fit_intercept: bool | str
     kernel: Any = None
-    gamma: float | None = None
+    gamma: Any = None
     kernel_params: Mapping[str, Any] | None = None
     task_weight: str | None = None
     task_column: str | int | None = None
     unknown_task: str = "mean"
     n_jobs: int | None = None
     verbose: bool = False
-    _needs_kernel = False
+    _needs_kernel = _chooses_alpha = _scales_by_default = False
+    _kernel_scales: FloatArray | None = None
 
     @all_or_nothing
     def fit(
@@ -165,11 +170,13 @@ class MultiTaskModel(CoupledModel):
         return self._solve(*self._prepare(X, y, sample_weight, task))
 
     def _check_options(self) -> None:
-        if hasattr(self, "alpha"):
+        if self._chooses_alpha and isinstance(self.alpha, str):
+            check_choice("alpha", self.alpha, ["auto"])
+        elif hasattr(self, "alpha"):
             check_real("alpha", self.alpha, low=0)
         if (self.kernel is not None or self._needs_kernel) and not callable(self.kernel):
             check_choice("kernel", self.kernel, [*kernel_metrics(), "precomputed"])
-        if self.gamma is not None:
+        if self.gamma is not None and not (isinstance(self.gamma, str) and self.gamma == "scale"):
             check_real("gamma", self.gamma, low=0)
         if not isinstance(self.kernel_params, Mapping | None):
             raise TypeError(f"kernel_params must be a dict or None; got {self.kernel_params!r}")
@@ -234,7 +241,10 @@ class MultiTaskModel(CoupledModel):
         return self
 
     def _training_kernel(self, X: Any) -> FloatArray:
-        self.X_fit_ = X.copy()
+        n = X.shape[0]
+        cure = "use a linear model, MultiTaskBoost, or a sample of the rows"
+        check_memory(f"a kernel model of {n:,} rows", 3 * 8.0 * n * n, cure)
+        self.X_fit_, self._kernel_scales = X.copy(), self._column_scales(X)
         K = self._kernel_rows(self.X_fit_)
         if self.kernel == "linear" and drowns_columns(X, centre=False, penalty=1.0):
             warn_of_drowning()
@@ -244,16 +254,39 @@ class MultiTaskModel(CoupledModel):
             raise ValueError(f"a precomputed kernel X must be square and symmetric; got {K.shape}")
         return K
 
+    def _column_scales(self, X: Any) -> FloatArray | None:
+        """Return factors that give the columns one spread, if `gamma` asks for that."""
+        stated = self.gamma is not None or self.kernel_params
+        if self.gamma != "scale" and (
+            stated or not self._scales_by_default or self.kernel not in _BY_DISTANCE
+        ):
+            return None
+        mean = np.asarray(X.mean(axis=0)).ravel()
+        spread = (
+            np.sqrt((X.power(2).mean(axis=0) - mean**2).clip(min=0))
+            if sparse.issparse(X)
+            else X.std(axis=0)
+        )
+        spread = np.where(spread > 1e-12 * np.abs(mean), spread, 0)
+        if self.gamma != "scale" and 1 / _UNLIKE_UNITS < spread.max() < _UNLIKE_UNITS:
+            return None
+        return divide(np.ones(1), spread)
+
     def _kernel_rows(self, X: Any) -> FloatArray:
         """Return the kernel between the rows of `X` and the training rows."""
         if self.kernel == "precomputed":
             return X.toarray() if sparse.issparse(X) else X
         options = dict(self.kernel_params or {})
-        if self.gamma is not None and self.kernel in _KERNELS_WITH_GAMMA:
+        if self.gamma not in (None, "scale") and self.kernel in _KERNELS_WITH_GAMMA:
             options["gamma"] = self.gamma
         train = self.X_fit_
         if self.kernel in ("chi2", "additive_chi2", "laplacian") or callable(self.kernel):
             X, train = (M.toarray() if sparse.issparse(M) else M for M in (X, train))
+        if self.kernel in _BY_DISTANCE and not sparse.issparse(train):
+            origin = train.mean(axis=0)  # or |a|² − 2ab + |b|² would lose its digits
+            X, train = np.asarray(X - origin), train - origin
+        if self._kernel_scales is not None:
+            X, train = (M @ sparse.diags(self._kernel_scales) for M in (X, train))
         K = pairwise_kernels(X, train, self.kernel, **options)
         return as_floats("the kernel of X", K)
 

@@ -45,8 +45,8 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
     Parameters
     ----------
     alpha, coupling
-        As in `MultiTaskRidge`. `Isotropic` moves all classes' squared-loss scores alike, so it
-        cannot change a multiclass prediction.
+        As in `MultiTaskRegressor`, so `alpha` may be "auto". `Isotropic` moves all classes'
+        squared-loss scores alike, so it cannot change a multiclass prediction.
     loss : {"squared", "logistic"} or PointwiseLoss, default="squared"
         Targets are 0 and 1 for the logistic loss, and -1 and 1 for any other. With the logistic
         loss, `alpha` is 1 / C of scikit-learn's `LogisticRegression`.
@@ -65,13 +65,13 @@ class MultiTaskClassifier(ClassifierMixin, LossModel):
 
     def __init__(
         self,
-        alpha: float = 1.0,
+        alpha: float | str = 1.0,
         *,
         loss: str | PointwiseLoss = "squared",
         coupling: Any = None,
         kernel: Any = None,
         solver: str = "auto",
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         fit_intercept: bool | str = True,
         task_weight: str | None = None,

@@ -43,7 +43,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
         How the columns are related, as in `MultiTaskRidge`. With a diagonal A only the biases
         remain. The row biases are the shared mean, so `Learned`'s `shared_mean` has no effect.
     fit_intercept : bool, default=True
-        Whether to fit the biases. They are shrunk by as much as the data suggests.
+        Whether to fit the biases. They are shrunk by as much as the data suggests. With them,
+        columns in very different units are standardised first.
     rank : int, optional
         A learned A has this many eigenvalues of their own, and the others are equal. None leaves A
         free where that is cheap, and is 40 otherwise, so that no T x T matrix is formed. The number
@@ -62,6 +63,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
     loss_curve_ : ndarray
         With a learned coupling, the objective after each round.
     """
+
+    _units: FloatArray | None = None  # each column's mean and spread, if they are unlike
 
     def __init__(
         self,
@@ -110,9 +113,13 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
                 "X has no observed value: each is NaN, not stored, or has a weight of 0"
             )
         self.tasks_ = _ids.extended(column_ids(X, Y.shape[1], "X"), coupling._named_tasks())
+        self._units = completion.column_units(Y, weight) if self.fit_intercept else None
+        Y = Y if self._units is None else completion.standardised(Y, self._units)
         no_biases = completion.Biases(np.zeros(Y.shape[1]), np.inf)
         self._biases = completion.fit_biases(Y, weight) if self.fit_intercept else no_biases
         self.intercept_, self._power = self._biases.columns, 0.0
+        if self._units is not None:
+            self.intercept_ = self._units[0] + self._units[1] * self.intercept_
         self.__dict__.pop("loss_curve_", None)
         return Y, weight, rank
 
@@ -155,14 +162,20 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, CoupledModel):
         """
         check_is_fitted(self)
         Y = self._read(X, reset=False)
+        units = self._units
         (n, T), B = Y.shape, completion.covariance(self._penalty)
-        residual, levels = self._biases.removed(Y)
+        residual, levels = self._biases.removed(
+            Y if units is None else completion.standardised(Y, units)
+        )
         C = completion.solve_rows(residual, B, self._alpha)
         C = sparse.csr_array((C.data, C.indices, C.indptr), shape=(n, B.n_tasks))
-        filled, step = np.add.outer(levels, self.intercept_), _CHUNK_VALUES // B.n_tasks + 1
+        filled, step = np.add.outer(levels, self._biases.columns), _CHUNK_VALUES // B.n_tasks + 1
         for first in range(0, n, step):
             rows = slice(first, first + step)
             filled[rows] += B.apply(C[rows].toarray().T)[:T].T
+        if units is not None:
+            filled *= units[1]
+            filled += units[0]
         filled[np.repeat(np.arange(n), np.diff(Y.indptr)), Y.indices] = Y.data
         return filled
 

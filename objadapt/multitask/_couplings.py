@@ -66,6 +66,14 @@ class ScaledIsotropic(Isotropic):
         self.feature_scales = feature_scales
 
 
+def scaling_of(coupling: Any, intercept: bool | str, n_features: int) -> dict[str, Any]:
+    """Return what a `ScaledIsotropic` brings along, as options of a `Problem`."""
+    if not isinstance(coupling, ScaledIsotropic) or len(coupling.feature_scales) != n_features:
+        return {"scales": None, "intercept_ratio": None}
+    ratio = coupling.intercept_ratio if intercept == "coupled" else None
+    return {"scales": coupling.feature_scales, "intercept_ratio": ratio}
+
+
 @storable("Separate")
 class Separate(Coupling):
     """Leave the tasks independent, each with a penalty of its own: A = diag(weights).

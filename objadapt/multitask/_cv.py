@@ -317,8 +317,9 @@ class MultiTaskKernelRidgeCV(_CrossValidated):
         "auto" tries independent tasks and five isotropic strengths. A learned coupling takes folds
         and far longer, so it is tried only on request.
     kernel, gamma, kernel_params
-        As in `MultiTaskKernelRidge`. They are not searched.
-    fit_intercept : bool, "coupled" or "auto", default=False
+        As in `MultiTaskKernelRidge`. They are not searched. A `gamma` of None becomes "scale"
+        if the widest column's standard deviation is above 5 or below 0.2.
+    fit_intercept : bool, "coupled" or "auto", default=True
         "auto" tries True and "coupled".
     task_weight, task_column, unknown_task, n_jobs, verbose
         As in `MultiTaskRidge`.
@@ -331,7 +332,7 @@ class MultiTaskKernelRidgeCV(_CrossValidated):
         As in `MultiTaskKernelRidge`.
     """
 
-    _needs_kernel = True
+    _needs_kernel = _scales_by_default = True
 
     def __init__(
         self,
@@ -340,8 +341,8 @@ class MultiTaskKernelRidgeCV(_CrossValidated):
         coupling: Any = "auto",
         cv: Any = None,
         kernel: Any = "rbf",
-        gamma: float | None = None,
-        fit_intercept: bool | str = False,
+        gamma: float | str | None = None,
+        fit_intercept: bool | str = True,
         kernel_params: Mapping[str, Any] | None = None,
         task_weight: str | None = None,
         task_column: str | int | None = None,

@@ -156,20 +156,27 @@ def read_rows(
     X: Any, task: Any, task_column: Any, *, least_rows: int = 1
 ) -> tuple[Any, Ids | None, int | None]:
     """Return the features, the rows' task ids if any, and the position of their column."""
+    others, ids, position = split_ids(X, task, task_column)
+    features = read_features(others, least_rows=least_rows)
+    check_one_id_a_row(ids, features.shape[0])
+    return features, ids, position
+
+
+def check_one_id_a_row(ids: Ids | None, n_rows: int) -> None:
+    """Raise if there are ids, and more or fewer than rows."""
+    if ids is not None and len(ids) != n_rows:
+        raise ValueError(f"task has {len(ids)} ids for {n_rows} rows; give one a row")
+
+
+def split_ids(X: Any, task: Any, task_column: Any) -> tuple[Any, Ids | None, int | None]:
+    """Do as `read_rows`, but leave the features unread."""
     if task_column is None:
-        features = read_features(X, least_rows=least_rows)
-        ids = None if task is None else _ids.as_ids("task", task)
-        if ids is not None and len(ids) != features.shape[0]:
-            raise ValueError(
-                f"task has {len(ids)} ids for {features.shape[0]} rows; give one a row"
-            )
-        return features, ids, None
+        return X, None if task is None else _ids.as_ids("task", task), None
     if task is not None:
         raise ValueError("the ids come from task_column, so task must not be given as well")
     X = _as_table(X)
     ids, position = read_task_column(X, task_column)
-    others = take_columns(X, np.delete(np.arange(X.shape[1]), position))
-    return read_features(others, least_rows=least_rows), ids, position
+    return take_columns(X, np.delete(np.arange(X.shape[1]), position)), ids, position
 
 
 def read_task_column(X: Any, task_column: Any) -> tuple[Ids, int]:

@@ -12,7 +12,7 @@ from objadapt._data.containers import is_dask
 from objadapt._utils.state import storable
 from objadapt._utils.validation import all_or_nothing, check_real
 from objadapt.multitask._base import MultiTaskRegression
-from objadapt.multitask._couplings import ScaledIsotropic, read_matrix
+from objadapt.multitask._couplings import read_matrix, scaling_of
 from objadapt.multitask._data import Complete, Data
 from objadapt.multitask._moments import Moments
 from objadapt.multitask._problem import Problem
@@ -195,11 +195,8 @@ class MultiTaskRidge(_LeastSquares):
 
     def _scaling(self, n_features: int) -> dict[str, Any]:
         """Return `feature_scales` and `intercept_alpha` as options of a `Problem`."""
-        scales, ratio = self.feature_scales, None
-        chosen = self.coupling
-        if isinstance(chosen, ScaledIsotropic) and len(chosen.feature_scales) == n_features:
-            scales = chosen.feature_scales if scales is None else scales
-            ratio = chosen.intercept_ratio if self._intercept() == "coupled" else None
+        scales, ratio = scaling_of(self.coupling, self._intercept(), n_features).values()
+        scales = scales if self.feature_scales is None else self.feature_scales
         if self.intercept_alpha is not None:
             if self._intercept() is False:
                 raise ValueError("intercept_alpha needs an intercept, but fit_intercept is False")
@@ -236,8 +233,9 @@ class MultiTaskKernelRidge(_LeastSquares):
         As in `MultiTaskRidge`.
     kernel : str or callable, default="rbf"
         One of scikit-learn's pairwise kernels, or "precomputed".
-    gamma : float, optional
-        The kernel's scale. None is its own default, 1 / d for "rbf".
+    gamma : float or "scale", optional
+        The kernel's scale. None is its own default, 1 / d for "rbf". "scale" is that default on
+        standardised columns, for features in different units.
     fit_intercept : bool or "coupled", default=False
         As in `MultiTaskRidge`.
     kernel_params : dict, optional
@@ -262,7 +260,7 @@ class MultiTaskKernelRidge(_LeastSquares):
         *,
         coupling: Any = None,
         kernel: Any = "rbf",
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         fit_intercept: bool | str = False,
         kernel_params: Mapping[str, Any] | None = None,
         task_weight: str | None = None,

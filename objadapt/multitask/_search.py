@@ -16,6 +16,7 @@ from objadapt.multitask._couplings import (
     ScaledIsotropic,
     Separate,
     as_coupling,
+    scaling_of,
 )
 from objadapt.multitask._data import Data, Entries
 from objadapt.multitask._folds import Fold
@@ -90,6 +91,21 @@ class Chosen(NamedTuple):
         return float(self.errors[self.label][self.place])
 
 
+def likeliest(
+    whole: Entries | Moments, counts: IndexArray, mode: Intercept
+) -> tuple[MixedFit, float, ScaledIsotropic]:
+    """Return the fit of greatest marginal likelihood, and its alpha and coupling."""
+    roots = Roots.of(whole, counts, centre=mode is not False)
+    posterior = most_likely(roots, mode)
+    _, basis, ratio = posterior.prior
+    # The scales are given a typical size of 1, so that alpha keeps its usual meaning.
+    used = basis[1:] > 0
+    size = float(np.exp(np.log(basis[1:][used]).mean())) if used.any() else 1.0
+    level = (size / basis[0]) ** 2 if mode == "coupled" else None
+    coupling = ScaledIsotropic(float(1 - 1 / (1 + len(counts) * ratio)), level, basis[1:] / size)
+    return posterior, roots.unit / size**2, coupling
+
+
 @dataclass
 class PenaltySearch:
     """The three ways to choose, and the trial of a learned coupling that follows two of them."""
@@ -160,17 +176,11 @@ class PenaltySearch:
         return usable
 
     def _by_likelihood(self, modes: list[Intercept]) -> Chosen:
-        whole, rows, mode, T = self.sample.whole, self.sample.rows, modes[-1], len(self.tasks)
+        whole, rows, mode = self.sample.whole, self.sample.rows, modes[-1]
         assert isinstance(whole, Entries | Moments)
-        roots = Roots.of(whole, self.sample.counts, centre=mode is not False)
-        posterior = most_likely(roots, mode)
-        _, basis, ratio = posterior.prior
-        # The scales are given a typical size of 1, so that alpha keeps its usual meaning.
-        used = basis[1:] > 0
-        size = float(np.exp(np.log(basis[1:][used]).mean())) if used.any() else 1.0
-        level = (size / basis[0]) ** 2 if mode == "coupled" else None
-        coupling = ScaledIsotropic(float(1 - 1 / (1 + T * ratio)), level, basis[1:] / size)
-        alphas = roots.unit / size**2 * _STEP ** np.array([-1, 0, 1])
+        posterior, alpha, coupling = likeliest(whole, self.sample.counts, mode)
+        roots, (_, basis, ratio) = posterior.roots, posterior.prior
+        alphas = alpha * _STEP ** np.array([-1, 0, 1])
         if isinstance(rows, Entries):
             beside = (MixedFit(roots, basis * _STEP**k, ratio) for k in (0.5, -0.5))
             errors = [fit.leave_one_out(rows) for fit in (next(beside), posterior, next(beside))]
@@ -187,12 +197,7 @@ class PenaltySearch:
 
     def _on_folds(self, coupling: Any, mode: Intercept, alphas: FloatArray) -> list[float]:
         """Return the errors of one fixed coupling, with the scales that it may bring."""
-        scaling = {}
-        if isinstance(coupling, ScaledIsotropic):
-            scaling = {
-                "scales": coupling.feature_scales,
-                "intercept_ratio": coupling.intercept_ratio,
-            }
+        scaling = scaling_of(coupling, mode, self.sample.whole.n_features)
 
         def problem(source: Data | Moments, mode: Intercept) -> Problem:
             return self.problem(source, mode, **scaling)

@@ -55,7 +55,7 @@ class MultiTaskSpectral(MultiTaskRegression):
         n_iter: int = 100,
         coupling: Any = None,
         kernel: Any = None,
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         fit_intercept: bool | str = True,
     ) -> None:

@@ -1,58 +1,84 @@
 """An estimator together with the preparation of a file's raw columns."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from objadapt._data.arrays import check_sample_weight
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray, IndexArray, Seed, all_or_nothing
+from objadapt.datasets.columns import apply_options, keep_marks
 from objadapt.datasets.encoding import Encoding
-from objadapt.datasets.frames import as_table, find_numbers
+from objadapt.datasets.frames import as_table, read_frame
 from objadapt.datasets.loading import dense
+from objadapt.datasets.options import ReadOptions
 from objadapt.datasets.table import Table
 from objadapt.datasets.targets import Columns
 from objadapt.datasets.words import as_numbers
 from objadapt.metrics.scoring import label_accuracy, regression_score
 from objadapt.tabular._scaling import Scaling
+from objadapt.tabular.habits import Habits
 from objadapt.tabular.matching import require, with_names
 from objadapt.tabular.plan import TablePlan, Wording
+from objadapt.tabular.prepared import Answers, Prepared, Rows, class_codes
 from objadapt.tabular.targets import TargetKind, encode_tasks, measure
+
+_FEW_COLUMNS = 1000
+_MOST_TASK_CELLS = 2e7
+
+
+def _has_probabilities(model: "TableModel") -> bool:
+    if not hasattr(model, "estimator_"):
+        return True
+    # A regression on 0 and 1 gives rough ones, but a model from 0.1.0 is left as it was.
+    is_regression = "_habits" in vars(model) and model._target_scaling is not None
+    return model.kind_ != "numbers" and (
+        is_regression or hasattr(model.estimator_, "predict_proba")
+    )
 
 
 @storable("TableModel")
 class TableModel(BaseEstimator):
     """A model of raw columns: what ``objadapt fit`` trains, and what its ``--out`` saves.
 
-    It reads frames by the rules for files, matches columns by name, keeps the training categories,
-    and fills blank features with their training means. An array is matched by position.
+    It reads frames by the rules for files, matches columns by name, and keeps how it read each
+    one. An array is matched by position.
 
     Parameters
     ----------
     estimator : {"auto", "margin", "limo", "ridge", "trees"} or estimator
-        "margin" and "limo" are rankers with searched loss weights, "ridge" is `MultiTaskRidgeCV`,
-        and "trees" is `AdaptBoost`. "auto" is "ridge" for numbers or tasks, and else "margin".
+        "auto" mixes a linear model, a kernel model and trees, in shares that are fitted out of
+        fold. "margin" and "limo" are rankers with searched loss weights, "ridge" is
+        `MultiTaskRidgeCV`, and "trees" is `AdaptBoost`, or `MultiTaskBoost` with tasks.
     id_column, task_column : str, optional
         The columns that name each row and its task. Neither is a feature.
     ignore : str or list
         The names or positions of other columns that are no features.
+    columns, missing
+        The kinds of some columns, and the words for no value, as in `objadapt.datasets.load`.
     prefer : str, optional
-        The measure that wins a ranker's duels: "ranking_loss", or "macro_auc" for one label.
+        The measure that wins a ranker's duels and has a say in the shares. By default it is
+        "ranking_loss"; "micro_auc" if many rows have no label, and "macro_auc" for one label.
     sampler, n_duels, n_jobs, verbose, random_state
         As in `ObjectiveSearch`. An estimator gets only `n_jobs` and `random_state`, unless None.
 
     Attributes
     ----------
     estimator_ : estimator
-        The fitted copy of `estimator`, which takes prepared features.
+        The fitted copy of `estimator`, which takes prepared features. For "auto" it is the linear
+        model of the columns that are neither text nor dates.
+    elements_, mix_ : dict
+        The fitted models by name, and their shares.
     feature_names_in_, target_names_ : list of str
         The raw columns that it reads and predicts.
     columns_ : dict of str to str
-        How each column, targets too, was read: as a "number" or a "category", or else "ignore".
+        How each column, targets too, was read: "number", "category", "text", "tags", "date" or
+        "ignore".
     kind_ : {"labels", "classes", "numbers"}
         Whether the targets are yes/no columns, one column of classes, or numbers.
     """
@@ -63,6 +89,8 @@ class TableModel(BaseEstimator):
     _target_scaling: Scaling | None
     _tasks: Encoding | None
     _task_position: int | None = None  # where in X an adopted estimator looks for the task
+    _mix: Any = None
+    _habits = Habits()  # of a model from 0.1.0
 
     def __init__(
         self,
@@ -71,6 +99,8 @@ class TableModel(BaseEstimator):
         id_column: str | None = None,
         task_column: str | None = None,
         ignore: Columns = (),
+        columns: Mapping[str, str] | None = None,
+        missing: Any = None,
         prefer: str | None = None,
         sampler: Any = "gp",
         n_duels: int = 20,
@@ -78,30 +108,31 @@ class TableModel(BaseEstimator):
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.estimator, self.prefer, self.sampler, self.n_duels = (
-            estimator,
-            prefer,
-            sampler,
-            n_duels,
-        )
+        self.estimator, self.prefer = estimator, prefer
+        self.sampler, self.n_duels = sampler, n_duels
         self.id_column, self.task_column, self.ignore = id_column, task_column, ignore
+        self.columns, self.missing = columns, missing
         self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a frame of raw features and one of raw targets, whose columns X may hold too."""
         table, answers = _paired(as_table("X", X), as_table("y", y), sample_weight)
-        find_numbers(table, verbatim=[self.id_column, self.task_column])
-        find_numbers(answers)
+        roles = [name for name in (self.id_column, self.task_column) if isinstance(name, str)]
+        options = ReadOptions(columns=self.columns, missing=self.missing, verbatim=roles)
+        for name in options.kinds:
+            (table if answers.find(name) is None else answers).index(name, "columns")
+        table, answers = read_frame(table, options), read_frame(answers, options)
         plan = TablePlan(self, table, answers, range(len(answers.names)), Wording())
         estimator = plan.estimator
         if plan.prefer:  # the command's test rows take no part in the search here either
-            estimator = plan.with_weights(self._fit(plan, estimator, plan.train).estimator_)
+            self._fit(plan, estimator, plan.train, mixes=False)
+            estimator = plan.with_weights(self.estimator_)
         return self._fit(plan, estimator, plan.rows)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a number, 0 or 1, or a category for each row and target; 1-D for one target."""
-        columns = self._decode(self._respond(self._read(X))[0])
+        columns = self._decode(self._respond(self._read(X)).guess)
         if len(columns) == 1:
             return columns[0]
         mixed = len({column.dtype.kind for column in columns}) > 1
@@ -110,14 +141,25 @@ class TableModel(BaseEstimator):
     @available_if(lambda self: getattr(self, "kind_", None) != "numbers")
     def decision_function(self, X: Any) -> FloatArray:
         """Return a score for each label or class: a margin, not a probability."""
-        scores = self._respond(self._read(X))[1]
+        scores = self._respond(self._read(X)).scores
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return the probability of each yes/no target, or of each class in `classes_`."""
+        found = self._respond(self._read(X)).probabilities
+        assert found is not None
+        return (
+            np.hstack([1 - found, found])
+            if self.kind_ == "classes" and found.shape[1] == 1
+            else found
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the mean R² of numeric targets, or else the share of rows without a mistake."""
         table, answers = self._read_both(X, y, sample_weight)
         score = regression_score if self.kind_ == "numbers" else label_accuracy
-        return score(self._truth(answers), self._respond(table)[0], table.sample_weight)
+        return score(self._truth(answers), self._respond(table).guess, table.sample_weight)
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
         """Return the measures that ``objadapt evaluate`` prints: all that these rows define."""
@@ -128,8 +170,27 @@ class TableModel(BaseEstimator):
         """How each column was read."""
         kinds = dict.fromkeys(self._columns, "ignore")
         for part in filter(None, (self._features, self._tasks, self._targets)):
-            kinds |= {n: "category" if n in part.categories else "number" for n in part.names}
+            kinds |= {name: part.kind(name) for name in part.names}
         return kinds
+
+    @property
+    def elements_(self) -> dict[str, Any]:
+        """The fitted models by name."""
+        return (
+            self._mix.elements if self._mix else {type(self.estimator_).__name__: self.estimator_}
+        )
+
+    @property
+    def mix_(self) -> dict[str, float]:
+        """Each element's share."""
+        return dict(self._mix.shares) if self._mix else dict.fromkeys(self.elements_, 1.0)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes in the order of `predict_proba`, if the target is a column of them."""
+        if self.kind_ != "classes":
+            raise AttributeError("classes_ needs a target that is one column of classes")
+        return as_numbers(self._targets.categories[self._targets.names[0]])
 
     @property
     def feature_names_in_(self) -> list[str]:
@@ -141,42 +202,45 @@ class TableModel(BaseEstimator):
         """The raw columns that are predicted."""
         return list(self._targets.names)
 
-    def _fit(self, plan: TablePlan, estimator: Any, rows: IndexArray | None) -> Self:
+    def _fit(
+        self, plan: TablePlan, estimator: Any, rows: IndexArray | None, *, mixes: bool = True
+    ) -> Self:
         """Fit to some rows, or to all if None, with the categories of all."""
-        table, answers = plan.table, plan.answers
-        if rows is not None:
-            table = table.take(rows)
-            answers = table if answers is plan.table else answers.take(rows)
+        table, X, Y = plan.table, plan.X, plan.Y
+        if rows is not None and len(rows) < len(table):
+            table, X, Y = table.take(rows), X[rows], Y[rows]
         self._features, self._targets, self.kind_ = plan.features, plan.targets, plan.kind
-        self._columns, self._named = table.names, table.named
-        self._tasks = None
+        self._columns, self._named, self._habits = table.names, table.named, Habits.of(plan)
+        self._tasks = self._mix = None
         if plan.task_column is not None:
             self._tasks = encode_tasks(table, table.names.index(plan.task_column))
-        Y, X = self._truth(answers), self._encode(table)
-        is_regressor = not is_classifier(estimator)
-        self._scaling = Scaling.learn(X, standardise=is_regressor)
-        self._target_scaling = Scaling.learn(Y, standardise=True) if is_regressor else None
-        if self._target_scaling is not None:
-            y = self._target_scaling.apply(Y, fill=False)
-            y = y if self._tasks is None else y[:, 0]
-        else:
-            y = _class_codes(Y) if self.kind_ == "classes" else Y
-        self.estimator_ = clone(estimator).fit(
-            self._scaling.apply(X), y, sample_weight=table.sample_weight, **self._task_ids(table)
-        )
+        data = Rows(X, Y, table.sample_weight, self._task_ids(table))
+        unscaled = plan.unscaled[: plan.n_plain]
+        own = data._replace(X=_first_columns(X, plan.n_plain, not unscaled.any()))
+        fitted = Prepared.fit(estimator, plan.kind, _affordable(own, plan), unscaled)
+        self.estimator_, self._scaling = fitted.estimator, fitted.scaling
+        self._target_scaling = fitted.target_scaling
+        if mixes and plan.mixes:
+            from objadapt.tabular.mix.fitting import fit_mix  # which imports every model
+
+            self._mix = fit_mix(plan, data, fitted)
         return self
 
     def _read(self, X: Any) -> Table:
         check_is_fitted(self, "estimator_")
-        return self._match(as_table("X", X))
+        apply_options(table := as_table("X", X), self._habits.options())
+        return self._match(table)
 
     def _read_both(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Table]:
         table, names = self._read(X), self._targets.names
         named = self._named and names != [f"y{j + 1}" for j in range(len(names))]
-        return _paired(table, with_names(as_table("y", y), [names], named), sample_weight)
+        answers = with_names(as_table("y", y), [names], named)
+        apply_options(answers, self._habits.options())
+        keep_marks(answers, self._habits.marks)
+        return _paired(table, answers, sample_weight)
 
     def _measure(self, table: Table, answers: Table) -> dict[str, float]:
-        return measure(table, self.kind_, self._truth(answers), *self._respond(table))
+        return measure(table, self.kind_, self._truth(answers), *self._respond(table)[:2])
 
     def _match(self, table: Table) -> Table:
         """Return `table` under the training data's column names."""
@@ -187,14 +251,18 @@ class TableModel(BaseEstimator):
             [name for name in self._columns if name not in targets],
             [name for name in self._columns if name in needed],
         ]
-        return with_names(table, layouts, self._named)
+        if self._habits.optional:
+            layouts.append([name for name in layouts[-1] if name not in self._habits.optional])
+        return self._habits.applied(with_names(table, layouts, self._named))
 
     def _encode(self, table: Table) -> Any:
-        return self._features.apply(table, require(table, self._features.names, "features"))
+        X = self._features.apply(table, require(table, self._features.names, "features"))
+        self._habits.remark_on_range(table, self._features, X)
+        return X
 
     def _truth(self, table: Table) -> FloatArray:
         columns = require(table, self._targets.names, "targets")
-        return dense(table.source, self._targets.apply(table, columns))
+        return dense(table.source, self._targets.apply(table, columns, targets=True))
 
     def _task_ids(self, table: Table) -> dict[str, Any]:
         if self._tasks is None:
@@ -205,50 +273,53 @@ class TableModel(BaseEstimator):
         unknown = known.min() - 1 if known.dtype.kind in "if" else ""
         return {"task": np.append(known, unknown)[codes]}
 
-    def _raw_output(self, table: Table) -> tuple[NDArray[Any], NDArray[Any]]:
-        X = self._encode(table)
-        X, ids = X if self._scaling is None else self._scaling.apply(X), self._task_ids(table)
-        if self._task_position is not None:
-            X = np.insert(
-                dense(table.source, X).astype(object), self._task_position, ids.pop("task"), 1
-            )
-        guess = self.estimator_.predict(X, **ids)
-        scored = hasattr(self.estimator_, "decision_function")
-        return guess, self.estimator_.decision_function(X, **ids) if scored else guess
+    def _respond(self, table: Table) -> Answers:
+        return self._answer(self._encode(table), self._task_ids(table))
 
-    def _respond(self, table: Table) -> tuple[FloatArray, FloatArray]:
-        """Return the encoded predictions, and the scores that they come from."""
-        guess, scores = (part.reshape(len(table), -1) for part in self._raw_output(table))
-        if self._target_scaling is not None:
-            guess = scores = self._target_scaling.undo(guess)
-            if self.kind_ != "numbers":  # a regression on 0 and 1
-                guess, scores = guess > 0.5, scores - 0.5
-        elif self.kind_ == "classes":
-            scores = self._class_scores(scores)
-            guess = scores > 0
-        guess = guess.astype(float)
-        for span in self._targets.spans().values() if self._targets.categories else ():
+    def _answer(self, X: Any, ids: dict[str, Any], only: str | None = None) -> Answers:
+        """Answer for encoded rows, by the whole model or by `only` one element."""
+        found: Answers = self._mix.answer(X, ids, only) if self._mix else self._plain_answer(X, ids)
+        for name in self._targets.categories:
+            span = self._targets.spans()[name]
             if (count := span.stop - span.start) > 1:  # a row has just one of these categories
-                guess[:, span] = scores[:, span].argmax(axis=1, keepdims=True) == np.arange(count)
-        return guess, scores
+                found.guess[:, span] = found.scores[:, span].argmax(axis=1)[:, None] == np.arange(
+                    count
+                )
+                if found.probabilities is not None:
+                    shares = found.probabilities[:, span] + 1e-12
+                    found.probabilities[:, span] = shares / shares.sum(axis=1, keepdims=True)
+        return found
 
-    def _class_scores(self, scores: FloatArray) -> FloatArray:
-        """Give the classes that the training rows lacked a score below all others."""
-        count = self._targets.width(self._targets.names[0])
-        if scores.shape[1] == count:
-            return scores
-        scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-        full = np.repeat(scores.min(axis=1, keepdims=True) - 1, count, axis=1)
-        full[:, self.estimator_.classes_.astype(np.intp)] = scores
-        return full
+    def _plain_answer(self, X: Any, ids: dict[str, Any]) -> Answers:
+        """Answer by `estimator_` alone."""
+        if self._scaling is not None:
+            X = _first_columns(X, len(self._scaling.mean), False)
+        width = sum(map(self._targets.width, self._targets.names))
+        plain = Prepared(self.estimator_, self.kind_, width, self._scaling, self._target_scaling)
+        return plain.answer(*self._with_task_column(X, ids))
+
+    def _with_task_column(self, X: Any, ids: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if self._task_position is None:
+            return X, ids
+        return np.insert(dense("X", X).astype(object), self._task_position, ids["task"], 1), {}
+
+    def _outputs(self) -> list[tuple[str, slice]]:
+        """Return the name and the encoded columns of each prediction. Each tag is one."""
+        names, outputs = self._targets.output_names(targets=True), []
+        for name, span in self._targets.spans().items():
+            if name in self._targets.expanders:
+                outputs += [(names[j], slice(j, j + 1)) for j in range(span.start, span.stop)]
+            else:
+                outputs.append((name, span))
+        return outputs
 
     def _decode(self, guess: FloatArray) -> list[NDArray[Any]]:
-        """Return each raw target's column."""
+        """Return each prediction's column."""
         columns = []
-        for name, span in self._targets.spans().items():
+        for name, span in self._outputs():
             column = guess[:, span.start]
             if name in self._targets.categories:
-                codes = _class_codes(guess[:, span]).astype(np.intp)
+                codes = class_codes(guess[:, span]).astype(np.intp)
                 column = as_numbers(self._targets.categories[name]).take(codes, mode="clip")
             elif self.kind_ != "numbers":
                 column = column.astype(np.int64)
@@ -256,8 +327,20 @@ class TableModel(BaseEstimator):
         return columns
 
 
-def _class_codes(Y: FloatArray) -> FloatArray:
-    return Y @ np.arange(Y.shape[1]) if Y.shape[1] > 1 else Y[:, 0]
+def _first_columns(X: Any, count: int, as_array: bool) -> Any:
+    if count == X.shape[1]:
+        return X
+    return dense("X", X[:, :count]) if as_array and count <= _FEW_COLUMNS else X[:, :count]
+
+
+def _affordable(rows: Rows, plan: TablePlan) -> Rows:
+    """Thin out a huge table with tasks, where the linear model has no share in the mix."""
+    if not (plan.mixes and rows.ids and rows.X.size > _MOST_TASK_CELLS) or len(rows.Y) < 100_000:
+        return rows
+    share = _MOST_TASK_CELLS / rows.X.size
+    kept = np.flatnonzero(np.random.default_rng(plan.seed).random(len(rows.Y)) < share)
+    weight = None if rows.weight is None else rows.weight[kept]
+    return Rows(rows.X[kept], rows.Y[kept], weight, {"task": rows.ids["task"][kept]})
 
 
 def _paired(table: Table, answers: Table, sample_weight: Any) -> tuple[Table, Table]:

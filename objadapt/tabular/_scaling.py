@@ -18,8 +18,11 @@ class Scaling:
         self.centred = centred
 
     @classmethod
-    def learn(cls, X: Any, *, standardise: bool) -> Self:
-        """Measure the training rows, dense or sparse. Sparse rows are never centred."""
+    def learn(cls, X: Any, *, standardise: bool, unscaled: Any = None) -> Self:
+        """Measure the training rows, dense or sparse. Sparse rows are never centred.
+
+        The `unscaled` columns, such as a text's, keep their spread.
+        """
         dense = isinstance(X, np.ndarray)
         known = X.shape[0] - _sums(X, np.isnan(_cells(X)))
         mean = _sums(X, np.nan_to_num(_cells(X))) / np.maximum(known, 1)
@@ -29,7 +32,8 @@ class Scaling:
         unstored = 0 if dense else X.shape[0] - _sums(X, np.ones(len(gaps)))
         spread = np.sqrt((_sums(X, gaps**2) + unstored * mean**2) / np.maximum(known, 1))
         # What is left of a constant column is the rounding of its mean.
-        return cls(mean, np.where(spread > 1e-12 * np.abs(mean), spread, np.abs(mean) + 1), dense)
+        spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.abs(mean) + 1)
+        return cls(mean, spread if unscaled is None else np.where(unscaled, 1, spread), dense)
 
     def apply(self, X: Any, *, fill: bool = True) -> Any:
         """Return the filled and scaled rows, and leave `X` as it is."""

@@ -39,6 +39,11 @@ def _padded(table: Table, names: list[str], features: list[str]) -> Table:
             f"{table.source} is a LIBSVM file and the training data was not; convert it"
         )
     present = set(table.names)
+    if "0" in present and "0" not in names:
+        warn(
+            f"{table.source} counts its indices from 0, and the training data had no index 0; if "
+            "that counted from 1, every feature is off by one"
+        )
     absent = [name for name in names if name not in present and name != "target"]
     shape = (len(table), len(table.names) + len(absent))
     values = table.values

@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from objadapt._utils.validation import FloatArray
-from objadapt.datasets.encoding import Encoding, all_categories
+from objadapt._utils.validation import FloatArray, check_memory
+from objadapt.datasets.categories import all_categories
+from objadapt.datasets.encoding import Encoding, only_ticks
 from objadapt.datasets.loading import dense
-from objadapt.datasets.table import Table
+from objadapt.datasets.table import Table, warn
 from objadapt.datasets.words import listed, shown
 from objadapt.metrics.by_name import ALL_MEASURES, MEASURES, NUMERIC_MEASURES, check_measure
 from objadapt.metrics.scoring import label_accuracy
@@ -22,21 +23,31 @@ def encode_targets(
     table: Table, columns: Sequence[int], as_classes: bool
 ) -> tuple[Encoding, TargetKind]:
     """Encode the targets. Two numbers such as -1 and 1 are classes, and any if `as_classes`."""
-    targets = Encoding.infer(table, columns)
-    Y = dense(table.source, targets.apply(table, columns))
+    targets = Encoding.infer(table, columns, targets=True)
+    width = sum(map(targets.width, targets.names))
+    cure = "leave out the rare labels or classes, or fit them in groups"
+    check_memory(f"{width:,} labels for {len(table):,} rows", 48.0 * width * len(table), cure)
+    Y = dense(table.source, targets.apply(table, columns, targets=True))
     classes: list[int] = []
     numbers: list[int] = []
+    constant: list[str] = []
     for j, (name, span) in zip(columns, targets.spans().items(), strict=True):
         values = np.unique(Y[~np.isnan(Y[:, span.start]), span.start])
         if not len(values):
             raise ValueError(f"{table.source}: the target {shown(name)} is blank in every row")
+        if len(values) == 1 and span.stop == span.start + 1:
+            constant.append(name)
+            if values[0] == 1 and np.isnan(Y[:, span.start]).sum() > 1:
+                raise only_ticks(table, name)
         if len(values) > 2 or not {0, 1}.issuperset(values):
             is_class = not (values % 1).any() and (as_classes or len(values) == 2)
             (classes if is_class else numbers).append(j)
+    if 0 < len(constant) < len(columns):
+        warn(f"{table.source}: the target {listed(constant)} is the same in every row")
     if not numbers:
         targets.categories |= {table.names[j]: all_categories(table, j) for j in classes}
-    elif as_classes or targets.categories:
-        texts = f"{listed(targets.categories)} holds text"
+    elif as_classes or targets.categories or targets.expanders:
+        texts = f"{listed([*targets.categories, *targets.expanders])} holds text"
         raise ValueError(
             f"{table.source}: the target {listed(table.names[j] for j in numbers)} holds numbers, "
             f"but {'a ranker needs labels or classes' if as_classes else texts}; "
@@ -78,7 +89,8 @@ def measure(
 def encode_tasks(table: Table, j: int) -> Encoding:
     """Return the tasks in column `j`, as its categories."""
     name = table.names[j]
-    tasks = Encoding([name], {name: all_categories(table, j)})
+    exact = [name] * (table.kinds.get(j) == "category")
+    tasks = Encoding([name], {name: all_categories(table, j)}, exact=exact)
     if (blank := np.isnan(tasks.codes(table, j, name))).any():
         raise ValueError(
             f"{table.place(int(blank.argmax()))}: the task column {shown(name)} is blank; "

@@ -98,14 +98,16 @@ def test_labels(run):
     assert (report["train_rows"], report["test_rows"]) == (120, 30)
     assert report["test"]["learned"]["macro_auc"] > 0.95
     assert "filled 6 missing" in err
-    assert "'Note' is left out" in err
+    assert report["columns"]["Note"] == "text"
     model = oa.load("m.oa")
     assert model.estimator_.weights == tuple(report["weights"].values())
     predicted = table(run("predict m.oa crm.csv").out)
-    assert list(predicted) == ["Customer ID", "Churn", "Upsell", "Churn_score", "Upsell_score"]
+    assert list(predicted)[:5] == ["Customer ID", "Churn", "Upsell", "Churn_score", "Upsell_score"]
+    assert list(predicted)[5:] == ["Churn_probability", "Upsell_probability"]
     assert predicted["Customer ID"].tolist() == FRAME["Customer ID"].tolist()
     assert_array_equal(predicted.iloc[:, 1:3], model.predict(FRAME))
-    assert_array_equal(predicted.iloc[:, 3:], model.decision_function(FRAME))
+    assert_array_equal(predicted.iloc[:, 3:5], model.decision_function(FRAME))
+    assert_array_equal(predicted.iloc[:, 5:], model.predict_proba(FRAME))
     truth = np.c_[FRAME.Churn == "Yes", FRAME.Upsell]
     measures = json.loads(run("evaluate m.oa crm.csv --json").out)["measures"]
     assert measures["micro_f1"] == oa.metrics.micro_f1(truth, model.predict(FRAME))
@@ -125,7 +127,7 @@ def test_the_papers_method(run):
 
 
 def test_a_new_file_in_another_shape(run):
-    fit(run, "Churn")
+    fit(run, "Churn", "--model margin --ignore Note")
     model = oa.load("m.oa")
     new = FRAME[["Sex", "Plan", "Score", "Age"]][1:4].assign(Extra=1, Sex="F")
     new.iloc[0, 1], new.iloc[1, 3] = "gold", np.nan
@@ -155,7 +157,7 @@ def test_classes_stay_text_in_a_spreadsheet(run):
 
 def test_labels_beside_classes(run):
     fit(run, "Upsell,Tier")
-    assert list(table(run("predict m.oa crm.csv").out))[1:] == ["Upsell", "Tier", "Upsell_score"]
+    assert list(table(run("predict m.oa crm.csv").out))[1:4] == ["Upsell", "Tier", "Upsell_score"]
     upsell, tier = oa.load("m.oa").predict(FRAME).T
     assert np.mean(upsell == FRAME.Upsell) > 0.8
     assert np.mean(tier == FRAME.Tier) > 0.6
@@ -179,7 +181,7 @@ def test_numbers(run):
 
 @pytest.mark.parametrize("target", ["Spend", "Churn"])
 def test_tasks(run, target):
-    report, _ = fit(run, target, "--task Plan")
+    report, _ = fit(run, target, "--task Plan --model ridge --ignore Note")
     assert (report["model"], report["tasks"], report["features"]) == ("MultiTaskRidgeCV", 3, 3)
     model = oa.load("m.oa")
     assert_array_equal(table(run("predict m.oa crm.csv").out)[target], model.predict(FRAME))
@@ -250,11 +252,12 @@ def test_libsvm_files_of_other_widths(run, tmp_path, labels, names):
         assert json.loads(run("evaluate m.oa test --json").out)["measures"]["hamming_loss"] == 0
 
 
-def test_empty_rows_get_no_prediction_and_it_says_so(run, tmp_path):
+def test_a_blank_row_is_predicted_and_an_empty_line_is_none(run, tmp_path):
     fit(run, "Spend")
-    (tmp_path / "new.csv").write_text("Age,Score,Plan,Sex\n30,1,plus,f\n,,,\n40,0,plus,m\n")
+    (tmp_path / "new.csv").write_text("Age,Score,Plan,Sex\n30,1,plus,f\n,,,\n\n40,0,plus,m\n")
     result = run("predict m.oa new.csv")
-    assert len(table(result.out)) == 2
+    assert len(table(result.out)) == 3
+    assert "lacks the column 'Note'" in result.err
     assert "no rows of their own" in result.err
 
 
@@ -298,7 +301,13 @@ def test_a_saved_estimator_with_a_task_column(run):
         ("fit crm.csv --targets Spend --prefer coverage", "is for a ranker"),
         ("fit crm.csv --targets Churn --prefer coverage", "there is only one"),
         ("fit crm.csv --targets Churn --prefer speed", "--prefer must be one of"),
-        ("fit crm.csv --targets -2 --task Plan", "--task takes one target"),
+        ("fit crm.csv --targets Spend --column Plan", "NAME=KIND"),
+        ("fit crm.csv --targets Spend --column Plan=word", "kind of the column 'Plan'"),
+        ("fit crm.csv --targets Spend --column Plam=text", "did you mean 'Plan'"),
+        ("fit crm.csv --targets Spend --column Plan=number", "line 2: 'Plan' needs a number"),
+        ("fit crm.csv --targets Spend --column Sex=date", "'Sex' is not a date"),
+        ("fit crm.csv --targets Spend --sheet One", "no Excel workbook"),
+        ("fit crm.csv --targets Spend --encoding ascii", "is not ascii"),
         ("fit crm.csv --targets Spend --task Age", "line 2: the task column 'Age' is blank"),
         ("fit crm.csv --targets Spend --ignore :Tier Visits", "no column left"),
         ("fit crm.csv --targets Churn --duels -1", "0 or more"),
@@ -373,7 +382,8 @@ def test_a_new_process_equals_the_model_in_memory(
     frame, (model,) = pd.DataFrame(data.X, columns=data.feature_names), saved
     with open("out.csv") as file:
         written = np.array(list(csv.reader(file))[1:], float)
-    expected = [model.predict(frame)] + ([] if targets else [model.decision_function(frame)])
+    methods = [model.predict] + ([] if targets else [model.decision_function, model.predict_proba])
+    expected = [method(frame) for method in methods]
     assert_array_equal(written, np.column_stack(expected))
     if targets:
         assert report["measures"]["r2"] == pytest.approx(r2_score(data.Y, expected[0]))

@@ -44,6 +44,8 @@ CASES = {
     "MultiTaskSpectral": (oa.MultiTaskSpectral(n_iter=10), NUMBERS),
     "MultiTaskRegressor": (oa.MultiTaskRegressor(coupling=oa.Isotropic(0.5)), NUMBERS),
     "MultiTaskClassifier": (oa.MultiTaskClassifier(loss="logistic"), LABELS),
+    "MultiTaskClassifier-auto": (oa.MultiTaskClassifier("auto", loss="logistic"), LABELS),
+    "MultiTaskBoost": (oa.MultiTaskBoost(LOSSES, max_rounds=10), NUMBERS),
     "MatrixCompletion": (oa.MatrixCompletion(), None),
     "TableModel": (oa.TableModel(oa.MultiTaskRidge()), NUMBERS),
     "TableModel-auto": (oa.TableModel(n_duels=1), LABELS),

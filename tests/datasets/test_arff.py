@@ -16,7 +16,7 @@ NAN = np.nan
 def test_every_kind_of_attribute_and_row():
     with pytest.warns(UserWarning, match="is left out") as caught:
         data = datasets.load(Path(__file__).parent / "samples" / "shop.arff")
-    assert [str(w.message).split()[-2] for w in caught] == ["string", "date"]
+    assert [str(w.message).split(" attribute")[0].split()[-1] for w in caught] == ["string", "date"]
     assert caught[0].filename == __file__
     kinds = ["café kind=red", "café kind=dark green", "café kind=blue"]
     assert data.feature_names == ["size", *kinds, "member"]

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from objadapt.datasets.encoding import Encoding
-from objadapt.datasets.frames import as_table, find_numbers
+from objadapt.datasets.frames import as_table, read_frame
+from objadapt.datasets.options import ReadOptions
 
 COLUMNS = {
     "price": ["$4,420.74", None, "(12)"],
@@ -23,6 +24,10 @@ NUMBERS = [[4420.74, 1234.5, 1, 1], [np.nan, np.nan, np.nan, 0], [-12, 2.5, 3, n
 def test_text_cells_are_read_as_in_a_file(library, maker):
     table = as_table("X", getattr(pytest.importorskip(library), maker)(COLUMNS))
     assert_array_equal(Encoding(table.names[:4], {}).apply(table, range(4)), NUMBERS)
-    find_numbers(table)
-    assert_array_equal(table.values[:, :4], NUMBERS)
-    assert table.levels == {4: ["007", "12"], 5: list(map(str, COLUMNS["id"]))}
+    read_frame(table, ReadOptions())
+    assert_array_equal(table.values[:, :3], np.array(NUMBERS)[:, :3])
+    assert table.levels == {
+        3: ["True", "False"],
+        4: ["007", "12"],
+        5: list(map(str, COLUMNS["id"])),
+    }

@@ -56,7 +56,7 @@ def test_what_scikit_learn_writes_is_read_back(tmp_path, monkeypatch):
         ("1 2:", "expected LABEL"),
         ("1 2", "expected LABEL"),
         ("cat 2:1", "expected LABEL"),
-        ("1 3:1 2:1", "rising order"),
+        ("1 3:1 2:1 3:2", "each index once"),
         ("1 2:inf", "infinite"),
         ("1.5 2:1", "whole number"),
         ("1 2000000000:1", "limit"),

@@ -16,8 +16,8 @@ from scipy import sparse
 
 import objadapt as oa
 from objadapt.datasets import _limits
-from objadapt.datasets.csv._reader import CsvOptions
 from objadapt.datasets.loading import as_dataset, parse_table
+from objadapt.datasets.options import ReadOptions
 from objadapt.datasets.targets import read_label_names
 
 TESTS = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ def read(source, data):
             if source.endswith(".xml"):
                 assert read_label_names(source, data)
                 return
-            table = parse_table(source, data, CsvOptions())
+            table = parse_table(source, data, ReadOptions())
             dataset = as_dataset(table, [len(table.names) - 1][: len(table.names)], set())
         except ValueError as error:
             if source not in str(error):

@@ -70,7 +70,7 @@ def test_both_the_elements_and_the_bursts_matter(case):
 
 def test_an_arm_takes_half_of_limos_steps(case, monkeypatch):
     X, Y, problem, _ = case
-    train = LIMO(random_state=0).weight_trainer(X, Y, mode="boost")
+    train = LIMO(threshold=None, random_state=0).weight_trainer(X, Y, mode="boost")
     steps, descend = [], LimoProblem.descend
 
     def counted(self, start, moves, decay, n_steps, *rest, **options):

@@ -47,6 +47,20 @@ def mixture():
 
 
 L = oa.losses
+TAGS = ["|".join(np.compress(row, ["a", "b", "c"])) for row in LABELS]
+WORDY = RAW | {
+    "text": [f"this row {i} has {tags[:1] or 'none'}" for i, tags in enumerate(TAGS)],
+    "when": [f"{13 + i % 15}/0{1 + i % 9}/202{i % 3}" for i in range(len(X))],
+}
+
+
+def pulled_arms():
+    arms = oa.kernels.RidgeArms(3, X.shape[1])
+    for arm, x, reward in zip(TASK, X, Y[:, 0], strict=True):
+        arms.update(arm, x, reward)
+    return arms
+
+
 EXAMPLES = {
     "DL2M": lambda: told(oa.DL2M(oa.ShiftedBall(2), random_state=0)),
     "DL2M-sphere": lambda: told(oa.DL2M(oa.Sphere(3), random_state=0)),
@@ -89,6 +103,17 @@ EXAMPLES = {
     "TableModel-task": lambda: oa.TableModel(oa.MultiTaskRidge(), task_column="site").fit(
         RAW, Y[:, 2]
     ),
+    "MultiTaskBoost": lambda: oa.MultiTaskBoost(
+        categorical_features=[0], max_rounds=10, random_state=0
+    ).fit(np.c_[TASK, X], Y[:, 0] + TASK, task=TASK % 2),
+    "MultiTaskRidgeCV-likelihood": lambda: oa.MultiTaskRidgeCV().fit(X, Y[:, 0], task=TASK),
+    "MultiTaskRidgeCV-shared": lambda: oa.MultiTaskRidgeCV().fit(X, Y),
+    "MarginRanker-calibrated": lambda: oa.MarginRanker(random_state=0).fit(X, LABELS),
+    "RidgeArms": pulled_arms,
+    "TableModel-mix": lambda: oa.TableModel(n_duels=1, random_state=0).fit(WORDY, {"tags": TAGS}),
+    "TableModel-mix-task": lambda: oa.TableModel(task_column="site", random_state=0).fit(
+        RAW, Y[:, :2]
+    ),
 }
 
 
@@ -104,7 +129,15 @@ def answers(name, obj):
         return oa.MultiTaskRidge().fit_stats(obj).coef_
     if name == "MatrixCompletion":
         return obj.transform(np.c_[X[:8, :1], HOLES[:8]])
-    rows = {key: column[:4] for key, column in RAW.items()} if "Table" in name else X[:4]
+    if name == "RidgeArms":
+        return np.array(obj.scores(X[0]))
+    if name == "MultiTaskBoost":
+        return obj.predict(np.c_[TASK, X][:6], task=[0, 1, 0, 1, 0, 9])
+    if name == "MultiTaskRidgeCV-likelihood":
+        return np.array(obj.predict(X[:4], task=[0, 1, 2, 9], return_std=True))
+    if name == "MarginRanker-calibrated":
+        return np.c_[obj.predict(X), obj.predict_proba(X)]
+    rows = {key: column[:4] for key, column in WORDY.items()} if "Table" in name else X[:4]
     task = {"task": [0, 1, 2, 9]} if name == "MultiTaskRidgeCV" else {}
     guess = obj.predict(rows, **task)
     guess = np.searchsorted(["a", "b", "c"], guess) if guess.dtype.kind in "UO" else guess

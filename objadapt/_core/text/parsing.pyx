@@ -230,6 +230,7 @@ def read_cells(list rows not None, Py_ssize_t width, char mark, dict texts not N
     cdef double[:, ::1] out = np.full((len(rows), width), NAN)
     cdef Py_ssize_t i, j, size
     cdef const char* p
+    cdef const char* first
     cdef dict positions
     for row in rows:
         if len(<list?>row) != width:
@@ -238,7 +239,11 @@ def read_cells(list rows not None, Py_ssize_t width, char mark, dict texts not N
         if j not in texts:
             for i in range(out.shape[0]):
                 p = PyUnicode_AsUTF8AndSize((<list>rows[i])[j], &size)
-                if skip_blanks(read_number(skip_blanks(p), mark, &out[i, j])) != p + size:
+                first = skip_blanks(p)
+                if first[0] == c'0' and c'0' <= first[1] <= c'9':
+                    if (<list>rows[i])[j].strip().isdigit():  # a code, such as 007
+                        break
+                if skip_blanks(read_number(first, mark, &out[i, j])) != p + size:
                     break
             else:
                 continue

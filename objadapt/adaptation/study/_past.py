@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from objadapt._utils.text import unguarded
 from objadapt.adaptation.study._tables import MEASURE, RUN_COLUMNS, own_column
-from objadapt.datasets.csv import CsvOptions
-from objadapt.datasets.encoding import values_of_levels
+from objadapt.datasets.columns import values_of_levels
 from objadapt.datasets.loading import parse_table
+from objadapt.datasets.options import ReadOptions
 from objadapt.datasets.table import warn
 from objadapt.datasets.words import category_key, fold, listed, shown
 from objadapt.domains import Choice, Domain
@@ -73,7 +73,7 @@ class _Sheet:
         source, data = os.fspath(path), Path(path).expanduser().read_bytes()
         if is_json := source.lower().endswith(".json"):
             data = _as_csv(source, data)
-        options = CsvOptions(delimiter="," if is_json else None, expected=expected)
+        options = ReadOptions(delimiter="," if is_json else None, expected=expected)
         self.table = parse_table(source, data, options)
         self._spelt = parse_table(source, data, replace(options, verbatim=self.table.names))
         self.table.lines = None if is_json else self.table.lines

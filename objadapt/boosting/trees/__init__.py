@@ -1,3 +1,3 @@
 """Histogram trees: binning, growing and predicting."""
 
-from objadapt.boosting.trees._forest import Forest as Forest
+from objadapt.boosting.trees.forest import Forest as Forest

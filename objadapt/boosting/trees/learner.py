@@ -12,7 +12,7 @@ from objadapt._utils.parallel import Team
 from objadapt._utils.validation import FloatArray
 from objadapt.boosting._weak import FeatureMatrix, WeakFit
 from objadapt.boosting.trees._binning import bin_features
-from objadapt.boosting.trees._forest import Forest
+from objadapt.boosting.trees.forest import Forest
 
 _MOST_OUTPUTS = 63  # beyond these, the splits are chosen on a sketch of the outputs
 _SKETCH = 23  # random projections; like 63, a multiple of 8 with the weight's own sum
@@ -25,6 +25,7 @@ class TreeLearner:
 
     subsample = max_features = 1.0
     smoothing = 0.0
+    withheld: Sequence[int] = ()  # features that no tree may split
 
     def __init__(
         self,
@@ -69,6 +70,8 @@ class TreeLearner:
         features = np.arange(d, dtype=np.intp)
         if self.max_features < 1:
             features = np.sort(rng.permutation(features)[: math.ceil(self.max_features * d)])
+        if len(self.withheld):
+            features = features[~np.isin(features, self.withheld, kind="table")]
         if self.subsample < 1:
             weight = weight * (rng.random(len(weight)) < self.subsample)
         if curvature is not None:

@@ -1,4 +1,3 @@
 """CSV and TSV files."""
 
-from objadapt.datasets.csv._reader import CsvOptions as CsvOptions
 from objadapt.datasets.csv._reader import read_csv as read_csv

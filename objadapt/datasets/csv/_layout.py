@@ -53,12 +53,21 @@ def find_header(
     """Return the header's cells, or None if there is none, and the line where the data starts."""
     top = _Top(sample)
     at = top.likeliest_header()
-    if header is None:
-        header = top.holds_names(at, expected)
+    if header is None and not set(map(fold, expected)).isdisjoint(
+        fold(cell) for cell in top.rows[at] if cell and not is_value(cell)
+    ):
+        header = True
+    if guessed := header is None:
+        header = top.holds_names(at)
     if header is None:
         raise ValueError(
             f"{source}, line {sample[at][0]}: {listed(top.rows[at], 4)} may be column names or "
             "data; say which with header=True or False (--header yes|no)"
+        )
+    if header and guessed and not top.numeric and 0 < top.recurring(at) <= 0.5:
+        warn(
+            f"{source}, line {sample[at][0]}: {listed(top.rows[at], 4)} are read as column names; "
+            "if they are data, give header=False (--header no)"
         )
     if not header:
         return None, sample[at][0]
@@ -94,19 +103,19 @@ class _Top:
         best = max(above, key=lambda i: (self._words(i), self._paragraph(i), -i), default=i)
         return best if self._words(best) or not above else above[0]
 
-    def holds_names(self, at: int, expected: Collection[str]) -> bool | None:
+    def holds_names(self, at: int) -> bool | None:
         """Tell whether a row is a header, or return None if it could as well be data."""
         cells = [cell for cell in self.rows[at] if cell]
         words = [cell for cell in cells if not is_value(cell)]
-        if not set(map(fold, expected)).isdisjoint(map(fold, words)):
-            return True
-        if self._words(at) >= max(self._values(at), 1) or not self.numeric:
+        if not self.numeric:
+            return self.recurring(at) <= 0.5
+        if self._words(at) >= max(self._values(at), 1):
             return True
         numbers = [number for number in map(_number, cells) if number is not None]
         rising = all(a < b for a, b in pairwise(numbers))
         if self._words(at):
             return rising or None
-        if not rising or len(self.rows) == at + 1 or self._recurs(at):
+        if not rising or len(self.rows) == at + 1 or self.recurring(at, repeats=True):
             return False
         if len(numbers) > 2 and numbers == list(range(len(numbers))):  # pandas' default names
             return True
@@ -135,10 +144,17 @@ class _Top:
         """Count the empty lines above a row."""
         return self.lines[i] - i
 
-    def _recurs(self, at: int) -> bool:
-        """Tell whether a word of this row comes again in its column, as a category does."""
+    def recurring(self, at: int, *, repeats: bool = False) -> float:
+        """Return the share of a row's words that come again in their column, as categories do.
+
+        Joined files repeat their header, so a whole repeat counts only if `repeats`.
+        """
         words = [(j, cell) for j, cell in enumerate(self.rows[at]) if cell and not is_value(cell)]
-        return any(row[j : j + 1] == [cell] for row in self.rows[at + 1 :] for j, cell in words)
+        below = [row for row in self.rows[at + 1 :] if repeats or row != self.rows[at]]
+        found = [
+            any(row[j : j + 1] == [cell] for row in below) for j, cell in words[:_JUDGED_COLUMNS]
+        ]
+        return sum(found) / max(len(found), 1)
 
 
 def _filled(cells: list[str]) -> int:
@@ -150,18 +166,27 @@ def _mostly_values(cells: Sequence[str]) -> bool:
     return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
 
 
-def count_footer_rows(source: str, rows: Sequence[CsvRow]) -> int:
-    """Return how many of these last rows are totals and notes below the table."""
+def without_footer(source: str, rows: list[CsvRow], *, keep_totals: bool) -> list[CsvRow]:
+    """Return these last rows without the totals and notes below the table."""
     cut = len(rows)
     for i in range(len(rows) - 1, 0, -1):
         line, cells = rows[i]
         first, *others = [cell for cell in cells if cell.strip()] or [""]
+        if not first:
+            continue
+        at = cells.index(first)
+        above = [row[at] for _, row in rows[max(i - _JUDGED_ROWS, 0) : i] if len(row) > at]
         if _TOTAL.fullmatch(fold(first)) and not any(first in row for _, row in rows[:i]):
+            if keep_totals:
+                cells[at] = "" if _mostly_values(above) else first
+                break
             cut = i
         elif others or len(rows[0][1]) == 1 or is_value(first):
             break
+        elif len(cells) == len(rows[0][1]) and 2 * sum(" " in cell for cell in above) > len(above):
+            break  # a row of a text column, whose other cells are blank
         elif line > rows[i - 1][0] + 1 or ": " in first or first.count(" ") > 2:
             cut = i  # a sentence, or a word that stands apart; any other may be a row's id
     if cut < len(rows):
         warn(f"{source}: the rows from line {rows[cut][0]} on are left out as totals or notes")
-    return len(rows) - cut
+    return rows[:cut]

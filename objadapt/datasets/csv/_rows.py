@@ -30,8 +30,8 @@ class Splitter:
     delimiter: str
     quotes: bool = True
 
-    def rows(self) -> Iterator[CsvRow]:
-        """Yield each row that is not empty."""
+    def rows(self, blank_from: int | None = None) -> Iterator[CsvRow]:
+        """Yield each row that is not empty, and empty ones with `blank_from` separators."""
         for start, stop in long_lines(self.text, _limits.MAX_COLUMNS):
             n_separators = self.text.count(self.delimiter.encode(), start, stop)
             _limits.check_columns(self.source, n_separators + 1)
@@ -48,7 +48,7 @@ class Splitter:
         end = 0
         try:
             for cells in reader:
-                if any(cells):
+                if any(cells) or (blank_from is not None and max(len(cells), 1) > blank_from):
                     yield end + 1, cells
                 end = reader.line_num
         except csv.Error as error:

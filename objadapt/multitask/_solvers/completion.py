@@ -27,6 +27,7 @@ from objadapt.multitask._solvers.linalg import warn_unconverged
 Covariance = Blocks | Matrix | LowRank
 
 _CHUNK_VALUES = 1 << 18  # a batch of small systems stays in the cache
+_KNOWN_SPREAD, _UNLIKE = 10, 5.0  # entries that show a spread; a ratio of spreads
 _BIAS_ROUNDS = 40  # of EM; a fixed count, since the biases need few digits
 # With a limited rank the objective falls slowly at the end, where predictions no longer change.
 _LOW_RANK_TOL = 5e-5
@@ -45,6 +46,25 @@ class Biases(NamedTuple):
         row = np.repeat(np.arange(len(counts)), counts)
         levels = np.bincount(row, values, len(counts)) / (counts + self.row_penalty)
         return _with_values(Y, values - levels[row]), levels
+
+
+def column_units(Y: Any, weight: FloatArray) -> FloatArray | None:
+    """Return the columns' means and spreads, if they are too unlike to be ratings on one scale."""
+    w, T = weight.repeat(np.diff(Y.indptr)), Y.shape[1]
+    total = np.bincount(Y.indices, w, T).clip(min=1e-300)
+    mean = np.bincount(Y.indices, w * Y.data, T) / total
+    spread = np.sqrt(np.bincount(Y.indices, w * np.square(Y.data - mean[Y.indices]), T) / total)
+    varies = spread > 1e-12 * np.abs(mean)
+    known = spread[varies & (np.bincount(Y.indices, minlength=T) >= _KNOWN_SPREAD)]
+    if not len(known) or np.divide(*np.quantile(known, [0.95, 0.05], method="nearest")) < _UNLIKE:
+        return None
+    return np.array([mean, np.where(varies, spread, 1e-12 * np.abs(mean) + 1e-300)])
+
+
+def standardised(Y: Any, units: FloatArray) -> Any:
+    """Return `Y` in units of its columns' spreads."""
+    mean, spread = units[:, Y.indices]
+    return _with_values(Y, ((Y.data - mean) / spread).clip(-1e3, 1e3))
 
 
 def fit_biases(Y: Any, weight: FloatArray) -> Biases:

@@ -101,14 +101,15 @@ def newton(objective: PenalisedLoss, start: Solution, max_iter: int) -> SolverRe
         W, dW = now.coef, step.coef
         held, cross, own = (objective.product(*pair) for pair in [(W, W), (W, dW), (dW, dW)])
         gain = float(np.sum(data.weight * h * df * df)) + own  # what the quadratic model promises
-        if gain <= tol * max(value, 1e-3 * first):
+        if gain <= tol * max(abs(value), 1e-3 * abs(first)):
             return target, True
         for t in 0.5 ** np.arange(_HALVINGS):
-            tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
+            with np.errstate(over="ignore", invalid="ignore"):  # a long step is just refused
+                tried = objective.data_term(f + t * df) + held + t * (2 * cross + t * own)
             if tried <= value - _ARMIJO * t * gain:
                 break
         else:
-            return now, gain <= LOOSE_TOL * value
+            return now, gain <= LOOSE_TOL * abs(value)
         now = Solution(now.coef + t * step.coef, now.intercept + t * step.intercept)
         f, value = f + t * df, tried
         damping = max(damping / 10, 1e-6) if t == 1 else min(damping / t, 1.0)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from objadapt import datasets
-from objadapt.datasets.csv._reader import CsvOptions
 from objadapt.datasets.loading import parse_table
+from objadapt.datasets.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -195,7 +195,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, quoting):
     file = io.StringIO()
     writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
     writer.writerows([("x", "text", "y"), *((x, f"<{text}>", 0.5) for x, text in rows)])
-    table = parse_table("f.csv", file.getvalue().encode(), CsvOptions())
+    table = parse_table("f.csv", file.getvalue().encode(), ReadOptions())
     assert_array_equal(table.column(0), [x for x, _ in rows])
     assert table.texts(1) == [f"<{text}>" for _, text in rows]
 

@@ -1,0 +1,1 @@
+"""Shared trees, and a coupled linear part for each task."""
