@@ -13,9 +13,10 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 import objadapt as oa
-from objadapt.experiments.logistic import tuned_logistic
+from objadapt.experiments.logistic import grid_scores, tuned_logistic
 from objadapt.experiments.methods import METHODS, N_DUELS
 from objadapt.experiments.protocol import SETS, TABLE_MEASURES, load_set, split_rows
 from objadapt.experiments.table1 import PAPER_METHODS, paper_figures
@@ -46,7 +47,19 @@ def for_each(run, names, split, seed, **options):
     return {name: run(name, [name], split, seed, **options)[name] for name in names}
 
 
+def briers(split, seed):
+    """Logistic regression chooses its setting by the validation rows' Brier score."""
+
+    def brier(probabilities, Y=split.Y_test):
+        return np.mean(np.square(probabilities - Y))
+
+    grid = ((brier(expit(v), split.Y_val), brier(expit(t))) for v, t in grid_scores(split))
+    ranker = oa.MarginRanker(random_state=seed).fit(split.X_train, split.Y_train)
+    return {"logistic": min(grid)[1], "untuned": brier(ranker.predict_proba(split.X_test))}
+
+
 RUNS = {
+    "brier": briers,
     "default": METHODS["default"],
     "logistic": lambda split, seed: tuned_logistic(split, TABLE_MEASURES + F1),
     "untuned": partial(untuned, None, (*TABLE_MEASURES, "macro_auc")),
@@ -108,6 +121,12 @@ def labels(mean, sets):
         yield name, *(cell(mean(run, name), F1) for run in runs)
 
 
+def probabilities(mean, sets):
+    yield from header("set", "logistic", "untuned")
+    for name in [name for name in sets if name in ("emotions", "enron", "medical")]:
+        yield name, *(f"{value:.5f}" for value in mean("brier", name).values())
+
+
 def kernel(mean, sets):
     yield from header("set", "linear", "rbf")
     for name in [name for name in sets if name in ("emotions", "cal500", "medical")]:
@@ -115,7 +134,7 @@ def kernel(mean, sets):
 
 
 def main():
-    tables = {table.__name__: table for table in (ranking, preferences, labels, kernel)}
+    tables = {table.__name__: table for table in (ranking, preferences, labels, probabilities, kernel)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from objadapt._utils.validation import IndexArray
 
-_PLENTY = 50_000
+PLENTY = 50_000  # rows, of which a tenth is enough to judge on
 
 Split: TypeAlias = tuple[IndexArray, IndexArray]  # the rows to train on, and those to judge on
 
@@ -60,7 +60,7 @@ def default_splits(
     n_rows: int, rng: np.random.Generator, strata: NDArray[Any] | None = None
 ) -> list[Split]:
     """Return three folds, or, where that alone is plenty to judge on, one tenth of the rows."""
-    if n_rows > _PLENTY:
+    if n_rows > PLENTY:
         return [hold_out(n_rows, n_rows // 10, rng, strata)]
     return cross_validation(random_folds(n_rows, min(3, n_rows), rng, strata), n_rows)
 

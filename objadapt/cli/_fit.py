@@ -72,7 +72,7 @@ def run(args: Namespace) -> None:
     roles = [name for name in (args.id, args.task) if name]
     words = [word for text in args.targets or () for word in re.split("[,:]", text)]
     expected = [*roles, *words, *args.ignore]
-    known = {"verbatim": roles, "expected": expected, "columns": dict(args.column)}
+    known: dict[str, Any] = {"verbatim": roles, "expected": expected, "columns": dict(args.column)}
     train(lambda: _options.read_data(args, **known), args)
 
 
@@ -82,7 +82,7 @@ def train(read: Callable[[], Any], args: Namespace) -> None:
     _options.check_output("--plot", args.plot, args.data, args.out)
     from objadapt.cli._report import Picture, print_report
     from objadapt.datasets.words import counted
-    from objadapt.tabular.commands import assess, refit
+    from objadapt.tabular.assessment import assess, refit
     from objadapt.tabular.plan import TablePlan, Wording
     from objadapt.tabular.report import importances
 

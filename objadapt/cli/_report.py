@@ -80,9 +80,10 @@ def _print_verdicts(report: dict[str, Any], test: dict[str, dict[str, float]]) -
             pair = test["learned"][judge], test[name][judge]
             words = ("better", "worse", "within the noise")
             print(f"  over {name}: {verdict(*pair, report['noise'][name], words)}")
-    if None not in (sharing := list(report.get("sharing", {"noise": None}).values())):
+    if None not in (sharing := report.get("sharing", {"noise": None})).values():
         words = ("helped", "hurt", "made no clear difference")
-        print(f"Sharing between the tasks of the linear model {verdict(*sharing, words)}")
+        found = verdict(sharing["coupled"], sharing["independent"], sharing["noise"], words)
+        print(f"Sharing between the tasks of the linear model {found}")
 
 
 class Picture:

@@ -6,7 +6,7 @@ import datetime
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -44,16 +44,28 @@ def _unless_damaged(source: str, kind: str) -> Iterator[None]:
 
 def read_parquet(source: str, data: bytes) -> Table:
     """Read a Parquet file as the frame that it holds."""
-    parquet = _library("pyarrow.parquet", source)
+    arrow, compute, parquet = (
+        _library(f"pyarrow{part}", source) for part in ("", ".compute", ".parquet")
+    )
     with _unless_damaged(source, "Parquet file"):
-        file = parquet.ParquetFile(import_module("pyarrow").BufferReader(data))
+        file = parquet.ParquetFile(arrow.BufferReader(data))
         about = file.metadata
         size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     # A run of equal values takes no room at all, so cells count as in a CSV file.
     _limits.check_expansion(source, max(size, 4 * about.num_rows * about.num_columns), len(data))
     with _unless_damaged(source, "Parquet file"):
-        frame = file.read(use_threads=False)
+        # So does a repeated text, until it is written out.
+        words = [field.name for field in file.schema_arrow if "string" in str(field.type)]
+        frame = parquet.ParquetFile(arrow.BufferReader(data), read_dictionary=words).read()
         frame.validate(full=True)
+        for part in (chunk for column in frame.columns for chunk in column.chunks):
+            if isinstance(part, arrow.DictionaryArray) and "string" in str(part.dictionary.type):
+                size += (
+                    compute.sum(compute.binary_length(part.dictionary).take(part.indices)).as_py()
+                    or 0
+                )
+    _limits.check_expansion(source, size, len(data))
+    frame = frame.cast(file.schema_arrow)
     pandas_index = [name for name in frame.column_names if name.startswith("__index_level_")]
     return as_table(source, frame.drop_columns(pandas_index))
 
@@ -94,19 +106,23 @@ def _candidates(source: str, sheets: list[Any], wanted: str | None) -> list[Any]
 def _rows(source: str, sheet: Any, file_size: int) -> list[list[str]]:
     """Return the rows up to the last that is filled, each up to its last filled cell."""
     rows: list[list[str]] = []
-    width = length = 0
-    sheet.reset_dimensions()  # many programs state them wrongly
-    cells = sheet.iter_rows(values_only=True)
-    while True:
-        with _unless_damaged(source, "sheet"):
-            if (row := next(cells, None)) is None:
-                return rows[:length]
-        last = max((j + 1 for j, cell in enumerate(row) if cell not in (None, "")), default=0)
-        rows.append(list(map(_text, row[:last])))
-        width, length = max(width, last), len(rows) if last else length
-        if len(rows) > _SHEET_ROWS:
-            raise ValueError(f"{source} has more rows than a sheet can; it is damaged")
-        _limits.check_expansion(source, 8 * width * length, file_size)
+    width = 0
+    with contextlib.closing(_filled_rows(source, sheet)) as filled:
+        for number, cells in filled:
+            width = max(width, len(cells))
+            _limits.check_expansion(source, 8 * width * number, file_size)
+            rows += [[]] * (number - 1 - len(rows)) + [cells]
+    return rows
+
+
+def _filled_rows(source: str, sheet: Any) -> Generator[tuple[int, list[str]], None, None]:
+    with _unless_damaged(source, "sheet"):
+        sheet.reset_dimensions()  # many programs state them wrongly
+        for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+            if number > _SHEET_ROWS:
+                raise ValueError("it has more rows than a sheet can")
+            if row and (filled := [j for j, cell in enumerate(row) if cell not in (None, "")]):
+                yield number, list(map(_text, row[: filled[-1] + 1]))
 
 
 def _text(cell: Any) -> str:

@@ -20,14 +20,17 @@ def check_columns(source: str, count: int) -> None:
         )
 
 
-def expansion_limit(packed_size: int) -> int:
-    """Return how many bytes a compressed file of this size may hold."""
-    return max(FREE_EXPANDED_BYTES, min(MAX_EXPANSION_RATIO * packed_size, MAX_EXPANDED_BYTES))
+def expansion_limit(packed_size: int, *, slow: bool = False) -> int:
+    """Return how many bytes a compressed file of this size may hold. bzip2 is `slow` to unpack."""
+    return max(
+        FREE_EXPANDED_BYTES // (4 if slow else 1),
+        min(MAX_EXPANSION_RATIO * packed_size, MAX_EXPANDED_BYTES),
+    )
 
 
-def check_expansion(source: str, size: int, packed_size: int) -> None:
+def check_expansion(source: str, size: int, packed_size: int, *, slow: bool = False) -> None:
     """Raise if a compressed file holds too much."""
-    if size > (limit := expansion_limit(packed_size)):
+    if size > (limit := expansion_limit(packed_size, slow=slow)):
         raise ValueError(
             f"{source} expands past the limit of {limit >> 20} MiB; "
             "if you trust it, unpack it first, or save it as CSV"

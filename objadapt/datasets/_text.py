@@ -59,7 +59,8 @@ def long_lines(text: bytes, length: int) -> Iterator[tuple[int, int]]:
 def _unpacked(source: str, data: bytes) -> bytes:
     from xopen import xopen
 
-    limit = _limits.expansion_limit(len(data))
+    slow = data.startswith(b"BZh")
+    limit = _limits.expansion_limit(len(data), slow=slow)
     packed, content = io.BytesIO(data), io.BytesIO()
     try:
         with xopen(packed, "rb", threads=0) as file:
@@ -74,7 +75,7 @@ def _unpacked(source: str, data: bytes) -> bytes:
             f"{source} is a cut-off or damaged gzip, bzip2, xz or Zstandard file ({error}); "
             "copy it again"
         ) from None
-    _limits.check_expansion(source, content.tell(), len(data))
+    _limits.check_expansion(source, content.tell(), len(data), slow=slow)
     return content.getvalue()
 
 

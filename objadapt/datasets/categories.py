@@ -9,6 +9,7 @@ from objadapt.datasets.table import Table
 from objadapt.datasets.words import are_yes_no, category_key, listed, truth
 
 _CODE = re.compile(r"[A-Z]{2,5}")
+_REGIONS = frozenset(("EMEA", "APAC", "LATAM"))  # beside which NA is North America
 
 
 def categories_of(table: Table, j: int, *, blank: bool = False) -> list[str] | None:
@@ -46,10 +47,11 @@ def all_categories(table: Table, j: int) -> list[str]:
         return sorted(texts, key=lambda text: _numbers_first(category_key(text)))
     words = [text for text in texts if not table.is_missing(text)]
     if "NA" in texts and table.missing is None:
-        if words and all(map(_CODE.fullmatch, words)) and not are_yes_no(words):
+        are_codes = words and all(map(_CODE.fullmatch, words)) and not are_yes_no(words)
+        if _REGIONS.intersection(words) or (are_codes and not table.writes_na):
             table.warn(j, "has 'NA' as a category; if it is no value, give missing= (--missing NA)")
             words.append("NA")
-        elif all(len(word) <= 3 for word in words) and not are_yes_no(words):
+        elif are_codes or (all(len(word) <= 3 for word in words) and not are_yes_no(words)):
             cure = stating(table.names[j], "category")
             table.warn(j, f"has 'NA', read as no value; if it is a category, give {cure}")
     spellings: dict[str, list[str]] = {}
@@ -57,10 +59,7 @@ def all_categories(table: Table, j: int) -> list[str]:
         spellings.setdefault(category_key(word), []).append(word)
     if merged := next((same for same in spellings.values() if len(same) > 1), None):
         cure = stating(table.names[j], "category")
-        table.warn(
-            j,
-            f"has spellings such as {listed(merged)} that count as one category, unless you give {cure}",
-        )
+        table.warn(j, f"counts {listed(merged)} as one category; to keep spellings, give {cure}")
     return [spellings[key][0] for key in sorted(spellings, key=_numbers_first)]
 
 

@@ -142,7 +142,7 @@ def _read_column(table: Table, j: int, notation: Notation) -> None:
             as_point = all(read_number(levels[i], ".") == numbers[i] for i in marked)
             table.marks[j] = "." if as_point else ","
         table.values[:, j] = np.array([*numbers, math.nan])[table.codes(j)]
-        del table.levels[j]
+        table.writes_na |= "NA" in table.levels.pop(j)
 
 
 def _are_codes(table: Table, j: int) -> bool:

@@ -17,6 +17,7 @@ _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/. ])(\d\d?|[^\W\d]{3,9})\3\d\d(\d\d)?"
     r"|[^\W\d]{3,9} \d\d?, \d{4})([T ]\d\d?:.*)?"
 )
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])date(?![a-z])|^day$)|[a-z]Date")
 _COUNTER = re.compile(
     r"(?i)#|(s|sl|sr|serial|row|line|record|obs)?[ ._]*(no|nr|num|number)\.?|rows?(names?)?|obs"
     r"|index|idx|serial"
@@ -54,7 +55,7 @@ def feature_kind(table: Table, j: int) -> str | None:
     if j in table.unusable and not table.declared:
         return _left_out(table, j, table.unusable[j], "number")
     if j not in table.levels:
-        return "date" if "date" in name.lower() and _are_compact_dates(table, j) else None
+        return "date" if _DATE_NAME.search(name) and _are_compact_dates(table, j) else None
     texts = filled_texts(table, j, among_numbers=True)
     if texts and (kind := _date_kind(table, j, texts)):
         return kind
@@ -81,8 +82,9 @@ def _left_out(table: Table, j: int, reason: str, kind: str) -> str:
 
 
 def _are_compact_dates(table: Table, j: int) -> bool:
+    """Tell whether a column's numbers are such as 20240301, or a spreadsheet's 45352."""
     texts = filled_texts(table, j)
-    return bool(texts) and all(len(text) == 8 and read_date(text, "ymd") for text in texts)
+    return bool(texts) and all(read_date(text, "ymd") is not None for text in texts)
 
 
 def _date_kind(table: Table, j: int, texts: list[str]) -> str | None:

@@ -39,7 +39,7 @@ class Dataset:
     Attributes
     ----------
     X : ndarray or scipy.sparse.csr_array of shape (n_rows, n_features)
-        Sparse if the file is, or with text or over 1,000 categories in a column. A blank cell is NaN.
+        Sparse if the file is, or with text or a column of over 1,000 categories. A blank is NaN.
     Y : ndarray of shape (n_rows, n_targets)
         A blank cell is NaN.
     feature_names, target_names : list of str

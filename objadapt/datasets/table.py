@@ -42,6 +42,8 @@ class Table:
     """Columns whose kind the caller has stated, or a frame's types have."""
     missing: Sequence[str] | None = None
     """The stated words for no value, which are blank by now and replace the built-in ones."""
+    writes_na: bool = False
+    """Whether NA stands for no value among its numbers, and so probably among its words too."""
     targets: int | None = None
     """The targets that the file states: the first n columns, or the last -n."""
     sample_weight: FloatArray | None = None

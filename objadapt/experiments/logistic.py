@@ -59,7 +59,7 @@ def tuned_logistic(split: Parts, measures: Sequence[str]) -> dict[str, float]:
     validation scores by the routine that our own rankers use.
     """
     results: dict[str, list[tuple[float, float]]] = {name: [] for name in measures}
-    for on_val, on_test in _grid_scores(split):
+    for on_val, on_test in grid_scores(split):
         for name in measures:
             measure = MEASURES[name]
             answers: list[Any] = [on_val, on_test]
@@ -71,7 +71,8 @@ def tuned_logistic(split: Parts, measures: Sequence[str]) -> dict[str, float]:
     return {name: max(pairs, key=lambda pair: pair[0])[1] for name, pairs in results.items()}
 
 
-def _grid_scores(split: Parts) -> Iterator[tuple[FloatArray, FloatArray]]:
+def grid_scores(split: Parts) -> Iterator[tuple[FloatArray, FloatArray]]:
+    """Yield the validation and the test scores for each setting."""
     parts = [sparse.csr_matrix(X) for X in (split.X_train, split.X_val, split.X_test)]
     if parts[0].count_nonzero() > np.prod(parts[0].shape) / 2:
         parts, scaler = [X.toarray() for X in parts], StandardScaler()

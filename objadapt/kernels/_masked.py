@@ -116,7 +116,7 @@ class MaskedLeastSquares:
                 "be n x d, n x T and n x T, and not empty"
             )
         (n, d), T = X.shape, Y.shape[1]
-        own = X.copy() if is_sparse(X) else np.array(X, np.float64, order="C")
+        own: Any = X.copy() if is_sparse(X) else np.array(X, np.float64, order="C")
         self._products, self._weight, y = _entries(own, Y, _observed(mask).copy(), n_jobs)
         self._y, self._shape = y.copy(), (d, T)
         if not all(

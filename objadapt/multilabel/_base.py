@@ -29,8 +29,8 @@ def _is_calibrated(model: "BaseRanker") -> bool:
     fitted = hasattr(model, "classes_")
     if (model._calibration if fitted else model.threshold) is None:
         raise AttributeError(
-            "a ranker with threshold=None, or one that objadapt 0.1.0 fitted, has no probabilities; "
-            "fit it with threshold='micro_f1'"
+            "a ranker with threshold=None, or one that objadapt 0.1.0 fitted, has no "
+            "probabilities; fit it with threshold='micro_f1'"
         )
     return True
 

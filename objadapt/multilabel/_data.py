@@ -51,8 +51,8 @@ def read_training_data(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    if len(shape := getattr(y, "shape", ())) == 2:
-        _check_size(X, shape[1])
+    if getattr(y, "ndim", None) == 2:
+        _check_size(X, y.shape[1])
     names, y = column_names(y), read_labels(y)
     if len(y) != X.shape[0]:
         raise ValueError(f"y has {len(y)} rows but X has {X.shape[0]}; give one target a row")

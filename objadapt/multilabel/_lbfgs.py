@@ -18,6 +18,7 @@ from objadapt.multilabel._objective import MarginLoss
 
 _FIRST_STEP = 1 / 3  # the gradient leans on the positives, which bend more than a label's mean
 _ROUGH = 5e-3  # with a looser tolerance, a second step would double the cost of a warm start
+_NOTHING = 1e-24  # of the objective at the start
 _ARMIJO = 1e-4
 _MOST_BACKTRACKS = 30
 _CURVATURE_SETTLED = 0.02  # after a relative decrease under this, the preconditioner is kept
@@ -59,7 +60,7 @@ class Lbfgs:
         value += self._loss.value(self._x, refresh=True)
         if not np.isfinite(value):
             return Minimum(self._x, value, 0, False)
-        step, gain, small_gains = None, 1.0, 0
+        step, gain, small_gains, first = None, 1.0, 0, value
         enough = 1 if tol > _ROUGH else 2
         for n_iter in range(1, max_iter + 1):
             step, slope, trial = self._direction(self._learn(step))
@@ -70,6 +71,8 @@ class Lbfgs:
             if np.isnan(value):
                 return Minimum(self._x, before, n_iter, -slope <= tol * before)
             bar.update()
+            if value <= _NOTHING * first:  # as without any positive; it would go on until underflow
+                return Minimum(self._x, value, n_iter, True)
             gain = (before - value) / before
             small_gains = small_gains + 1 if gain <= tol else 0
             if small_gains == enough:

@@ -65,7 +65,7 @@ def by_folds(
     scales = Scales.of(data, data.y.size, None)
     first = np.mean(working_curvature(loss, data.y, f)) * scales.task_weight * scales.features.sum()
     splits = cross_validation(fold_rows(observed, _FOLDS), data.X.shape[0])
-    folds = [row_fold(data, *split) for split in splits if all(map(len, split))]
+    folds: list[Any] = [row_fold(data, *split) for split in splits if all(map(len, split))]
     folds = [fold for fold in folds if fold.train.task_weights.any()]
     problems, fits = [solver(fold.train) for fold in folds], list[Fit | None]([None] * len(folds))
     best, least, failures = 1.0, np.inf, 0

@@ -106,7 +106,7 @@ class LossModel(MultiTaskModel):
     def _choose(
         self, observed: Observed, method: Method, stated: _auto.Penalties
     ) -> _auto.Penalties:
-        data = observed.data
+        data: Any = observed.data
         is_free = self.coupling is None and self.task_weight is None
         if is_free and observed.layout.n_outputs is None and _auto.has_likelihood(data):
             return _auto.by_likelihood(data, method.loss, stated.intercept)
@@ -146,8 +146,9 @@ class MultiTaskRegressor(MultiTaskRegression, LossModel):
     coupling
         As in `MultiTaskRidge`.
     loss : str or PointwiseLoss, default="huber"
-        "huber", "absolute", "squared", "poisson", "gamma", an object such as ``Huber(delta=5)`` or ``Quantile(0.9)``,
-        or a convex, differentiable loss of your own.
+        "huber", "absolute", "squared", "poisson", "gamma", an object such as ``Huber(delta=5)`` or
+        ``Quantile(0.9)``, or a convex, differentiable loss of your own. Under "poisson" and "gamma"
+        it predicts the logarithm of the mean.
     kernel : str or callable, optional
         None is a linear model.
     solver : {"auto", "lbfgs", "gd"}, default="auto"

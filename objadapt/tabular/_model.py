@@ -28,8 +28,7 @@ from objadapt.tabular.plan import TablePlan, Wording
 from objadapt.tabular.prepared import Answers, Prepared, Rows, class_codes
 from objadapt.tabular.targets import TargetKind, encode_tasks, measure
 
-_FEW_COLUMNS = 1000
-_MOST_TASK_CELLS = 2e7
+_MOST_TASK_CELLS = 5e6
 
 
 def _has_probabilities(model: "TableModel") -> bool:
@@ -215,9 +214,9 @@ class TableModel(BaseEstimator):
         if plan.task_column is not None:
             self._tasks = encode_tasks(table, table.names.index(plan.task_column))
         data = Rows(X, Y, table.sample_weight, self._task_ids(table))
-        unscaled = plan.unscaled[: plan.n_plain]
-        own = data._replace(X=_first_columns(X, plan.n_plain, not unscaled.any()))
-        fitted = Prepared.fit(estimator, plan.kind, _affordable(own, plan), unscaled)
+        fitted = Prepared.fit(
+            estimator, plan.kind, _plain_rows(data, plan), plan.unscaled[: plan.n_plain]
+        )
         self.estimator_, self._scaling = fitted.estimator, fitted.scaling
         self._target_scaling = fitted.target_scaling
         if mixes and plan.mixes:
@@ -292,8 +291,6 @@ class TableModel(BaseEstimator):
 
     def _plain_answer(self, X: Any, ids: dict[str, Any]) -> Answers:
         """Answer by `estimator_` alone."""
-        if self._scaling is not None:
-            X = _first_columns(X, len(self._scaling.mean), False)
         width = sum(map(self._targets.width, self._targets.names))
         plain = Prepared(self.estimator_, self.kind_, width, self._scaling, self._target_scaling)
         return plain.answer(*self._with_task_column(X, ids))
@@ -327,20 +324,17 @@ class TableModel(BaseEstimator):
         return columns
 
 
-def _first_columns(X: Any, count: int, as_array: bool) -> Any:
-    if count == X.shape[1]:
-        return X
-    return dense("X", X[:, :count]) if as_array and count <= _FEW_COLUMNS else X[:, :count]
-
-
-def _affordable(rows: Rows, plan: TablePlan) -> Rows:
-    """Thin out a huge table with tasks, where the linear model has no share in the mix."""
-    if not (plan.mixes and rows.ids and rows.X.size > _MOST_TASK_CELLS) or len(rows.Y) < 100_000:
+def _plain_rows(rows: Rows, plan: TablePlan) -> Rows:
+    """Return what `estimator_` is fitted to. Where it has no share in a mix, that is a sample."""
+    n, width = len(rows.Y), plan.n_plain
+    if plan.mixes and plan.trees_suffice(n) and n * width > _MOST_TASK_CELLS:
+        rng = np.random.default_rng(plan.seed)
+        rows = rows.take(np.flatnonzero(rng.random(n) < _MOST_TASK_CELLS / (n * width)))
+    if width == rows.X.shape[1]:
         return rows
-    share = _MOST_TASK_CELLS / rows.X.size
-    kept = np.flatnonzero(np.random.default_rng(plan.seed).random(len(rows.Y)) < share)
-    weight = None if rows.weight is None else rows.weight[kept]
-    return Rows(rows.X[kept], rows.Y[kept], weight, {"task": rows.ids["task"][kept]})
+    X = rows.X[:, :width]
+    is_small = not plan.unscaled[:width].any() and len(rows.Y) * width <= _MOST_TASK_CELLS
+    return rows._replace(X=dense("X", X) if is_small else X)
 
 
 def _paired(table: Table, answers: Table, sample_weight: Any) -> tuple[Table, Table]:

@@ -1,5 +1,6 @@
 """What the training table was like, so that a new one is read in the same way and checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ _MOST_REMARKS = 5
 class Habits:
     """The words for no value, the decimal marks, and the range of each column of numbers."""
 
-    missing: list[str] | None = None
+    missing: Sequence[str] | None = None
     marks: dict[str, str] = field(default_factory=dict)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     optional: list[str] = field(default_factory=list)
@@ -37,11 +38,11 @@ class Habits:
                 low, high = (float(f.reduce(table.values[:, j])) for f in (np.fmin, np.fmax))
                 if low < high:
                     ranges[name] = low, high
-        return cls(table.missing and list(table.missing), marks, ranges, plan.optional)
+        return cls(table.missing, marks, ranges, plan.optional)
 
-    def options(self, **more: Any) -> ReadOptions:
+    def options(self) -> ReadOptions:
         """Return the options that read a new table like the training one."""
-        return ReadOptions(**{"missing": self.missing, "marks": self.marks} | more)
+        return ReadOptions(missing=self.missing, marks=self.marks)
 
     def applied(self, table: Table) -> Table:
         """Return a table under the model's names, with a blank column for each that it may lack."""
@@ -74,7 +75,7 @@ class Habits:
         far = (values < 2 * low - high) | (values > 2 * high - low)
         for j in np.flatnonzero(far.any(axis=0))[:_MOST_REMARKS]:
             warn(
-                f"{table.source}: in {counted(int(far[:, j].sum()), 'row')}, {shown(names[j])} lies "
-                f"far outside its training range of {low[j]:g} to {high[j]:g}, as "
+                f"{table.source}: in {counted(int(far[:, j].sum()), 'row')}, {shown(names[j])} "
+                f"lies far outside its training range of {low[j]:g} to {high[j]:g}, as "
                 f"{values[far[:, j].argmax(), j]:g} does; is it in the same unit?"
             )

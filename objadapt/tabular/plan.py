@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from objadapt._data.splits import hold_out
+from objadapt._data.splits import PLENTY, hold_out
 from objadapt._utils.parallel import count_threads
 from objadapt._utils.validation import FloatArray, IndexArray, as_generator, check_choice, draw_seed
 from objadapt.datasets.encoding import Encoding
@@ -26,6 +26,7 @@ _WITHIN_A_ROW = ("ranking_loss", "coverage", "average_precision", "one_error", "
 _NUMERIC = (None, "r2", "rmse")
 _MANY_UNRANKED = 0.2
 _WIDE = 254  # matrix columns of one raw column, which is more than a tree can tell apart
+_MOST_DENSE = 5e7  # cells, most of them the zeros of one-hot columns
 _WIDE_ALPHAS = (0.3, 1.0, 3.0, 10.0, 30.0)
 _TEST_ONE_IN = 5  # so this is also the fewest rows that can be split
 _FEW_ROWS = 1000  # below this, one validation set is too noisy to judge a duel
@@ -48,8 +49,8 @@ class TablePlan:
     """What a `TableModel` is to learn from `table` and the columns `outputs` of `answers`.
 
     Making one checks all that can be checked before training. `estimator` is unfitted. If it was
-    chosen by name, `rows` are the usable rows, and `train` and `test` divide them. `X` and `Y` are all
-    the rows, encoded. In a mix, `estimator` sees the first `n_plain` columns of `X`.
+    chosen by name, `rows` are the usable rows, and `train` and `test` divide them. `X` and `Y` are
+    all the rows, encoded. In a mix, `estimator` sees the first `n_plain` columns of `X`.
     """
 
     def __init__(
@@ -91,6 +92,10 @@ class TablePlan:
     def with_weights(self, search: Any) -> Any:
         """Return the unfitted ranker, with the weights that a fitted search found."""
         return clone(search.estimator).set_params(weights=tuple(search.best_params_.values()))
+
+    def trees_suffice(self, n_rows: int) -> bool:
+        """Tell whether the trees' own linear part makes a linear element not worth its cost."""
+        return self.task_column is not None and not self.wide and n_rows > PLENTY
 
     def _inputs(self, outputs: Sequence[int], guess: bool) -> dict[int, str | None]:
         """Return the feature columns, each with its kind unless that is plain."""
@@ -158,7 +163,10 @@ class TablePlan:
             widths > _WIDE
         )
         self.unscaled, self.wide = is_long.repeat(widths), bool(is_long.any())
-        if self.wide and (isinstance(self.settings.estimator, str) or self._takes_sparse()):
+        is_huge = len(table) * widths.sum() > _MOST_DENSE and widths.sum() > 3 * len(widths)
+        if (self.wide or is_huge) and (
+            isinstance(self.settings.estimator, str) or self._takes_sparse()
+        ):
             features.sparse = True
         n_plain = int(widths[: len(inputs) - len(extras)].sum())
         self.n_plain = n_plain if self.mixes and n_plain else int(widths.sum())
@@ -212,8 +220,9 @@ class TablePlan:
             )
         if not (np.fmax.reduce(Y[usable]) > np.fmin.reduce(Y[usable])).any():
             raise ValueError(
-                f"{source}: the targets ({listed(self.targets.names)}) are the same in every row that "
-                "has them, so there is nothing to learn. A blank cell means unknown; write 0 or no where it means no"
+                f"{source}: the targets ({listed(self.targets.names)}) are the same in every row "
+                "that has them, so there is nothing to learn. A blank cell means unknown; write 0 "
+                "or no where it means no"
             )
         return np.flatnonzero(usable)
 

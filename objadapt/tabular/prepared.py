@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, IndexArray
 from objadapt.tabular._scaling import Scaling
 from objadapt.tabular.targets import TargetKind
 
@@ -28,6 +28,11 @@ class Rows(NamedTuple):
     Y: FloatArray
     weight: FloatArray | None
     ids: dict[str, Any]
+
+    def take(self, rows: IndexArray) -> "Rows":
+        """Return some of the rows."""
+        weight = None if self.weight is None else self.weight[rows]
+        return Rows(self.X[rows], self.Y[rows], weight, {k: v[rows] for k, v in self.ids.items()})
 
 
 @storable("TableEachTarget")
@@ -83,8 +88,11 @@ class Prepared:
         return type(self)(fitted, self.kind, self.n_outputs, self.scaling, self.target_scaling)
 
     def answer(self, X: Any, ids: dict[str, Any]) -> Answers:
-        """Answer for encoded rows."""
-        return self.answer_prepared(X if self.scaling is None else self.scaling.apply(X), ids)
+        """Answer for encoded rows, which may end in columns that the estimator never saw."""
+        if self.scaling is not None:
+            width = len(self.scaling.mean)
+            X = self.scaling.apply(X if X.shape[1] == width else X[:, :width])
+        return self.answer_prepared(X, ids)
 
     def answer_prepared(self, X: Any, ids: dict[str, Any]) -> Answers:
         """Answer for rows that are filled and scaled."""

@@ -19,7 +19,7 @@ _MOST_ROWS, _MOST_COLUMNS = 2000, 100  # to shuffle
 
 def mean_answers(kind: str, Y: FloatArray, weight: Any, n_rows: int) -> Answers:
     """Return the answers of a model that knows only the mean of the training targets `Y`."""
-    mean = np.ma.average(np.ma.masked_invalid(Y), axis=0, weights=weight).filled(0)
+    mean = np.ma.filled(np.ma.average(np.ma.masked_invalid(Y), axis=0, weights=weight), 0)
     scores = np.tile(mean, (n_rows, 1))
     if kind == "numbers":
         return Answers(scores, scores)
@@ -51,7 +51,7 @@ def noise_of_difference(
 
 
 def importances(model: TableModel, test: Table, name: str) -> dict[str, float]:
-    """Return how much worse a measure gets when each column is shuffled; nothing, if there are many."""
+    """Return how much worse a measure gets when each column is shuffled, if they are few."""
     spans = model._features.spans()
     if len(spans) > _MOST_COLUMNS:
         return {}

@@ -209,6 +209,7 @@ cdef inline void step(const Node* nodes, const uint8_t* nan_left, const double* 
 
 
 @cython.final
+@cython.internal
 cdef class Sweeps:
     """The tests and leaves of the trees that can be swept. The other trees have no leaves here."""
 

@@ -1,6 +1,5 @@
 """Categorical columns as the codes that trees split into subsets."""
 
-import numbers
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
@@ -86,9 +85,7 @@ def _positions(X: Any, stated: Any) -> list[int]:
     for each in stated:
         if isinstance(each, str) and each in labels:
             found.add(labels.index(each))
-        elif (
-            isinstance(each, numbers.Integral) and type(each) is not bool and 0 <= int(each) < width
-        ):
+        elif np.issubdtype(type(each), np.integer) and 0 <= int(each) < width:
             found.add(int(each))
         else:
             raise ValueError(f"categorical_features names {each!r}, which is no column of X")

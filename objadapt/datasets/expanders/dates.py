@@ -36,6 +36,7 @@ _WEEKDAY = re.compile(rf"^(?:{'|'.join(day[:3] for day in _WEEKDAYS)})[a-z]*\.?,
 _PART = r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _GAP = r"(?:[-/.,年月] ?| of | )"
 _PARTS = re.compile(rf"{_PART}{_GAP}{_PART}(?:{_GAP}{_PART})?[日月.]?")
+_SERIAL, _SERIAL_EPOCH = re.compile(r"[2-6][0-9]{4}(\.[0-9]+)?"), 25569  # a spreadsheet's days
 _EPOCH = datetime(1970, 1, 1)
 _CENTURY_TURNS = 69  # a year of two digits from here is 19xx, as in POSIX
 _YEAR = 365.25
@@ -46,11 +47,15 @@ def read_date(text: str, order: str) -> float | None:
 
     `order` counts only where numbers alone leave it open.
     """
+    if _SERIAL.fullmatch(text):
+        return round((float(text) - _SERIAL_EPOCH) * 86400) / 86400
     try:
         moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _spelt(text, order)
     except ValueError:
         moment = _spelt(text, order)
-    return moment and (moment.replace(tzinfo=None) - _EPOCH).total_seconds() // 1 / 86400
+    if moment is None:
+        return None
+    return (moment.replace(tzinfo=None) - _EPOCH).total_seconds() // 1 / 86400
 
 
 def _spelt(text: str, order: str) -> datetime | None:

@@ -16,6 +16,7 @@ _LISTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^,]*)""
 _ESCAPE = re.compile(r"""\\(['"\\])""")
 _JUDGED = 5000  # distinct cells
 _LONGEST = 5  # words in a tag
+_LISTS = 0.15  # the share of the distinct cells that must list several
 _RECURRING = 0.7  # the share of the listed tags that must come in other cells too
 
 
@@ -52,16 +53,19 @@ def are_tags(texts: Sequence[str]) -> bool:
         return True
     separator = separator_of(texts)
     lists = [list(map(fold, split(text, separator))) for text in texts]
+    if all(map(_is_list, texts)):  # of one length, they are intervals or points
+        return len(set(map(len, lists))) > 1
     cells = Counter(tag for tags in {frozenset(tags) for tags in lists} for tag in tags)
     listed = [tag for tags in lists if len(tags) > 1 for tag in tags]
     if not listed or np.mean([tag.count(" ") >= _LONGEST for tag in listed]) > 0.02:
         return False
     recurring = np.mean([cells[tag] > 1 for tag in listed])
     if separator == "|":
-        return bool(recurring >= 0.5)
+        return bool(recurring >= 0.5 or len(texts) > _JUDGED / 2)  # a sample hides what recurs
     places = {(tag, i) for tags in lists for i, tag in enumerate(tags)}
     unordered = len(places) > len(cells) or len(set(map(len, lists))) > 2
-    return bool(recurring >= _RECURRING and unordered)
+    is_usual = np.mean([len(tags) > 1 for tags in lists]) >= _LISTS
+    return bool(recurring >= _RECURRING and unordered and is_usual)
 
 
 @storable("TagList")
@@ -89,7 +93,7 @@ class Tags:
         for text in texts:
             tries = (split(text, each) for each in (self.separator, *_SEPARATORS))
             fitting = (tags for tags in tries if not tags or known.intersection(map(fold, tags)))
-            lists.append(next(fitting, None) or split(text, self.separator))
+            lists.append(next(fitting, split(text, self.separator)))
         return lists
 
     def transform(self, texts: Sequence[str]) -> Any:

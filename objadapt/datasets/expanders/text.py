@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from objadapt._utils.validation import FloatArray
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # in Thai, Japanese and Chinese, characters
 _TOKEN = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[!?$€£]"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,3}}|[^\s{_UNSPACED}]+")
-_MOST_TERMS = 30_000
+_FEWEST_TERMS, _TERMS_A_TEXT, _MOST_TERMS = 3000, 2, 30_000  # more would only take time
 _MOST_CHARACTERS = 10_000_000  # that the vocabulary is learned from, which bounds its memory
+# The training texts are transformed next, and splitting them into words is most of that work.
+_COUNTED: WeakKeyDictionary["Terms", tuple[Any, Any]] = WeakKeyDictionary()
 
 
 def mean_words(texts: Sequence[str]) -> float:
@@ -40,20 +43,27 @@ class Terms:
     @classmethod
     def learn(cls, texts: Sequence[str], counts: Sequence[int]) -> Self:
         """Keep the terms that most rows have, of cells that each come `counts` times."""
-        step, counter = sum(map(len, texts)) // _MOST_CHARACTERS + 1, _counter(binary=True)
+        step, counter = sum(map(len, texts)) // _MOST_CHARACTERS + 1, _counter()
         try:
-            rows = np.asarray(counts[::step]) @ counter.fit_transform(texts[::step])
+            matrix = counter.fit_transform(texts[::step])
         except ValueError:  # there is no word at all
             return cls([], np.empty(0))
-        kept = np.sort(np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, (rows > 1).sum())])
+        rows = np.asarray(counts[::step]) @ matrix.sign()
+        most = min(_MOST_TERMS, _FEWEST_TERMS + _TERMS_A_TEXT * len(texts), (rows > 1).sum())
+        kept = np.sort(np.argsort(-rows, kind="stable")[:most])
         idf = 1 + np.log((1 + sum(counts[::step])) / (1 + rows[kept]))
-        return cls(counter.get_feature_names_out()[kept].tolist(), idf)
+        self = cls(counter.get_feature_names_out()[kept].tolist(), idf)
+        if step == 1:
+            _COUNTED[self] = texts, matrix[:, kept].sorted_indices()
+        return self
 
     def transform(self, texts: Sequence[str]) -> Any:
         """Return a sparse row for each cell."""
         from scipy.sparse import csr_array
         from sklearn.preprocessing import normalize
 
-        matrix = _counter(vocabulary=self.labels).transform(texts)
+        known, matrix = _COUNTED.pop(self, (None, None))
+        if known != texts:
+            matrix = _counter(vocabulary=self.labels).transform(texts)
         matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
         return csr_array(normalize(matrix, copy=False))

@@ -90,7 +90,10 @@ class MultiTaskBoost(RegressorMixin, BaseEstimator):
     """
 
     adapt_modes = ("warm",)
+    tasks_: Any
     _run: FoldedTrees | None
+    _categories: Categories | None
+    _task_position: int | None
 
     def __init__(
         self,
@@ -239,7 +242,7 @@ class MultiTaskBoost(RegressorMixin, BaseEstimator):
     ) -> Callable[[ArrayLike, Any], Self]:
         """Return ``train(weights, nearest)``; see `Adaptable`. "warm" calls `adapt`."""
         check_choice("mode", mode, ("warm", "refit"))
-        template, styles = clone(self), []
+        template, styles = clone(self), list[Any]()
 
         def train(weights: ArrayLike, nearest: Any = None) -> Any:
             run = getattr(nearest, "_run", None)
@@ -364,7 +367,7 @@ class MultiTaskBoost(RegressorMixin, BaseEstimator):
 
     def __copy__(self) -> Self:
         other = type(self).__new__(type(self))
-        vars(other).update(vars(self))  # unlike a pickle, it can still adapt
+        other.__dict__.update(vars(self))  # unlike a pickle, it can still adapt
         return other
 
     def __sklearn_tags__(self) -> Any:

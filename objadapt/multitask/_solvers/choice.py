@@ -25,6 +25,8 @@ Form = Literal["primal", "dual", "matrix-free"]
 _CHEAP = 1e8
 # One iterative solve: a few hundred steps, each far slower a multiplication than BLAS.
 _ITERATIVE_COST = 3000
+# Columns far below any usual penalty, such as what rounding leaves of a constant, are no loss.
+_LEAST_PENALTY = 1e-4
 
 
 def choose_form(data: Data, *, dual: bool = True, iterative: bool = True) -> Form:
@@ -83,7 +85,7 @@ class Dual(System):
         if not source.is_kernel:
             zero = np.zeros(source.n_features)
             self._moved, self._origin = source.shifted() if centre else (source, zero)
-            if drowns_columns(self._moved.X, centre=False):
+            if drowns_columns(self._moved.X, centre=False, penalty=_LEAST_PENALTY):
                 warn_of_drowning()
             K = self._moved.X @ self._moved.X.T
             kernel = replace(source, X=K.toarray() if sparse.issparse(K) else K, is_kernel=True)

@@ -29,7 +29,8 @@ _LEAST_SHARE = 0.03  # is worth an element's time in `predict`
 def fit_mix(plan: TablePlan, rows: Rows, plain: Prepared) -> Mix:
     """Return the mix. `plain` is the linear model of the columns that need no text or dates."""
     mix = Mix(plan.kind, plain)
-    has_extras = plan.n_plain < rows.X.shape[1]
+    has_share = not plan.trees_suffice(len(rows.Y))
+    has_extras = has_share and plan.n_plain < rows.X.shape[1]
     if has_extras and rows.ids and plan.wide:
         mix.task_flags = np.unique(rows.ids["task"])
     X, ids = mix.for_linear(rows.X, rows.ids)
@@ -49,8 +50,7 @@ def fit_mix(plan: TablePlan, rows: Rows, plain: Prepared) -> Mix:
     splits, compact = _splits(plan, rows, mix.stacked), mix.compact(rows.X)
     held = np.concatenate([test for _, test in splits])
     values = {}
-    # On a long table with tasks, the linear part of the trees does all that this element could.
-    if len(splits) > 1 or not rows.ids or plan.wide:
+    if has_share:
         values["linear"] = _linear_out_of_fold(mix, linear_rows, weight, splits)
 
     settings, known = plan.settings, ~np.isnan(Y).all(axis=0)

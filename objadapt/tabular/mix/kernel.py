@@ -1,7 +1,7 @@
 """The kernel element: kernel ridge regression that chooses its kernel, width and penalty."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from objadapt._data.splits import Split
 from objadapt._utils.state import storable
-from objadapt._utils.validation import FloatArray
+from objadapt._utils.validation import FloatArray, IndexArray
 
 MOST_ROWS = 3000
 _PILOT = 450  # rows on which the settings are chosen
@@ -32,9 +32,9 @@ class KernelElement:
     kernel: str = "rbf"
     width: float = 1.0
     alpha: float = 1.0
-    rows: FloatArray | None = None
-    dual_coef: FloatArray | None = None
-    level: FloatArray | None = None
+    rows: Any = None
+    dual_coef: Any = None
+    level: Any = None
 
     @classmethod
     def fit(
@@ -64,7 +64,6 @@ class KernelElement:
 
     def predict(self, X: FloatArray) -> FloatArray:
         """Return a row of values for each row of the compact features."""
-        assert self.rows is not None
         step = _CHUNK // len(self.rows) + 1
         parts = (self._prepared(X[first : first + step]) for first in range(0, len(X), step))
         return np.vstack([self._kernel_of(part) @ self.dual_coef for part in parts]) + self.level
@@ -81,9 +80,8 @@ class KernelElement:
         return np.exp(K, out=K)
 
     def _choose(self, Y: FloatArray, noise: FloatArray, splits: list[Split]) -> float:
-        assert self.rows is not None
         pilot = np.unique(np.linspace(0, len(Y) - 1, _PILOT).astype(np.intp))
-        splits = [tuple(np.flatnonzero(np.isin(pilot, rows)) for rows in each) for each in splits]
+        splits = [(_among(pilot, train), _among(pilot, test)) for train, test in splits]
         rows, Y, noise, least = self.rows[pilot], Y[pilot], noise[pilot], np.inf
         for kernel, widths in _WIDTHS.items():
             distances = _distances(kernel, rows, rows)
@@ -103,6 +101,10 @@ class KernelElement:
         return float(least)
 
 
+def _among(pilot: IndexArray, rows: IndexArray) -> IndexArray:
+    return np.flatnonzero(np.isin(pilot, rows))
+
+
 def _common(codes: FloatArray) -> FloatArray:
     levels, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
     return levels[np.argsort(-counts, kind="stable")[:50]]
@@ -117,7 +119,7 @@ def _distances(kernel: str, A: FloatArray, B: FloatArray) -> FloatArray:
     return squares
 
 
-def _solve(K: FloatArray, rows: np.ndarray, Y: FloatArray, noise: FloatArray) -> FloatArray:
+def _solve(K: FloatArray, rows: IndexArray, Y: FloatArray, noise: FloatArray) -> FloatArray:
     system = K.take(rows, axis=0).take(rows, axis=1)
     system.flat[:: len(rows) + 1] += noise[rows] + 1e-9
     factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)

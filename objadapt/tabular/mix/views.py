@@ -30,7 +30,7 @@ class Compact:
 
     @classmethod
     def of(cls, features: Encoding, X: Any) -> Self | None:
-        """Leave out text and long lists of tags. Return None if the rest suits only a linear model."""
+        """Leave out text and long lists of tags; None if the rest suits only a linear model."""
         plain, groups = list[int](), []
         for name, span in features.spans().items():
             kind, width = features.kind(name), span.stop - span.start
@@ -51,6 +51,7 @@ class Compact:
         return list(range(len(self.plain), len(self.plain) + len(self.groups)))
 
     def __call__(self, X: Any) -> FloatArray:
+        """Return these columns of encoded rows."""
         out = np.empty((X.shape[0], len(self.plain) + len(self.groups)))
         out[:, : len(self.plain)] = as_dense(X[:, np.asarray(self.plain, np.intp)])
         for j, (start, stop) in zip(self.categorical, self.groups, strict=True):
