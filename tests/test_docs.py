@@ -6,12 +6,15 @@ import io
 import pkgutil
 import re
 import runpy
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 import objadapt
+from objadapt.cli import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -65,3 +68,15 @@ def test_docstring_examples():
     results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
+
+
+def test_the_readmes_commands(capsys):
+    shutil.copytree(ROOT / "examples", "examples")
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^objadapt ((?:fit|predict) .*)", text, re.MULTILINE)
+    assert [main(shlex.split(line, comments=True)) for line in lines] == [0, 0]
+    assert "id,billing,bug,login," in capsys.readouterr().out
+    guess = objadapt.load("model.oa").predict(
+        {"opened": ["2026-03-02"], "plan": ["pro"], "text": ["My invoice is wrong"]}
+    )
+    assert guess.tolist() == [[1, 0, 0]]

@@ -134,7 +134,9 @@ def kernel(mean, sets):
 
 
 def main():
-    tables = {table.__name__: table for table in (ranking, preferences, labels, probabilities, kernel)}
+    tables = {
+        table.__name__: table for table in (ranking, preferences, labels, probabilities, kernel)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS)

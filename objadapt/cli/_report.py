@@ -22,7 +22,7 @@ def print_report(report: dict[str, Any]) -> None:
     """Print what was learned, and the test measures beside those of its rivals."""
     sizes = (
         counted(report["rows"], "row"),
-        counted(report["features"], "feature"),
+        counted(report["all_features"], "feature"),
         counted(len(report["outputs"]), _KINDS[report["kind"]]),
     )
     print(f"Data:  {printable(report['data'])}: {', '.join(sizes)}")
@@ -30,7 +30,10 @@ def print_report(report: dict[str, Any]) -> None:
     is_mix = bool(report["elements"])
     if is_mix:
         print("Mix:   " + ", ".join(f"{name} {share:.0%}" for name, share in report["mix"].items()))
-    title = "Linear" if is_mix else "Model"
+    title, is_whole = "Linear" if is_mix else "Model", report["features"] == report["all_features"]
+    if not is_whole:  # these details, and its rivals, are of a model that lacks some columns
+        report = report | {"test": {"learned": report["test"]["learned"]}}
+        title = "Linear, without text and dates"
     if "weights" in report:
         print(
             f"{title}: {report['model']}, a ranker, after {counted(report['duels'], 'duel')} "

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,7 +22,13 @@ from objadapt.multilabel._calibration import Calibration, calibrate, calibrate_c
 from objadapt.multilabel._data import TrainingData
 from objadapt.multilabel._thresholds import LABEL_MEASURES, Thresholds, fit_thresholds
 
-HeldOut = tuple[IndexArray, FloatArray]  # some training rows, and scores that they had no part in
+
+class HeldOut(NamedTuple):
+    """Some training rows, and their scores. The first `n_unseen` had no part in those at all."""
+
+    rows: IndexArray
+    scores: FloatArray
+    n_unseen: int | None = None
 
 
 def _is_calibrated(model: "BaseRanker") -> bool:
@@ -164,12 +170,13 @@ class BaseRanker(ClassifierMixin, BaseEstimator, ABC):
         """Fit the probabilities and the thresholds, and set what every fitted ranker has."""
         calibration = thresholds = None
         if held_out is not None and self.threshold is not None:
-            rows, scores = held_out
+            rows, scores, n_unseen = held_out
             if not np.isfinite(scores).all():
                 raise ValueError("the scores are not finite; use smaller weights or features")
             seen = data.codes[rows], None if data.weights is None else data.weights[rows]
             if data.multilabel:
-                calibration = calibrate(scores, *seen, data.codes)
+                weights = None if seen[1] is None else seen[1][:n_unseen]
+                calibration = calibrate(scores[:n_unseen], seen[0][:n_unseen], weights, data.codes)
                 first = None if self.threshold == "macro_f1" else calibration  # it has offsets
                 thresholds = fit_thresholds(
                     self.threshold, first(scores) if first else scores, *seen

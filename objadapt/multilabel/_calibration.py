@@ -14,11 +14,15 @@ from objadapt._data.labels import MISSING, Codes
 from objadapt._utils.state import storable
 from objadapt._utils.validation import FloatArray
 
-_OFFSET_SD, _SLOPE_SD, _CROSS_SD, _SHARED_SD = 0.7, 0.3, 0.25, 10.0  # for scores of unit spread
+_OFFSET_SD, _SLOPE_SD, _SHARED_SD = 0.7, 0.3, 10.0  # for scores of unit spread
+_CROSS_SD = 0.85  # over the root of the number of labels, as a component's spread grows with it
+# A model may hold its rows' mean score nearly constant. A free slope on that would be huge, and
+# would magnify any difference between the models of the folds and the final one.
+_SHARED_PRECISION = np.array([_SHARED_SD] * 3 + [1.0, 0.5]) ** -2.0
 _COMPONENTS = 8
-_MOST_ENTRIES = 2_000_000
+_MOST_ENTRIES = 1_000_000
 _TINY, _TINY_SD = 40, 1.0  # such rows are judged by their own model, so the prior must hold it back
-_MAX_STEPS = 40
+_MAX_STEPS, _REWEIGHED = 40, range(3, 6)
 
 
 @storable("RankerCalibration")
@@ -65,41 +69,51 @@ def calibrate(
     # A label's slope and weights on U are its own, plus `spread` times the first three shared ones.
     spread = np.zeros((n_labels, 1 + r, 3))
     spread[:, 0, 0], spread[:, 1, 1], spread[:, 1, 2] = 1, 1, base
-    own_precision = np.array([_SLOPE_SD, _OFFSET_SD, *[_CROSS_SD] * (r - 1)]) ** -2.0
+    own_precision = (
+        np.array([_SLOPE_SD, _OFFSET_SD, *[_CROSS_SD / n_labels**0.5] * (r - 1)]) ** -2.0
+    )
 
     def evaluate(own: FloatArray, shared: FloatArray) -> tuple[float, FloatArray]:
         total = (own + spread @ shared[:3]).T
         z = s * total[0] + U @ total[1:] + (rest @ shared[3:])[:, None]
         tail = np.exp(-np.abs(z))
         loss = np.vdot(weight, np.log1p(tail) + np.maximum(z, 0) - y * z)
-        prior = np.sum(own**2 @ own_precision) + shared @ shared / _SHARED_SD**2
+        prior = np.sum(own**2 @ own_precision) + shared**2 @ _SHARED_PRECISION
         return loss + prior / 2, np.where(z > 0, 1, tail) / (1 + tail)
 
     own, shared = np.zeros((n_labels, 1 + r)), np.array([0.5, 0, 1, 0, 0])
     value, p = evaluate(own, shared)
-    for _ in range(_MAX_STEPS):
+    for turn in range(_MAX_STEPS):
         g, h = weight * (p - y), weight * p * (1 - p)
         hs = h * s
         gradient = np.column_stack([np.einsum("il,il->l", g, s), g.T @ U])
         H = np.empty((n_labels, 1 + r, 1 + r))
         H[:, 0, 0], H[:, 1:, 1:] = np.einsum("il,il->l", hs, s), (h.T @ pairs).reshape(-1, r, r)
         H[:, 0, 1:] = H[:, 1:, 0] = hs.T @ U
+        if turn in _REWEIGHED:  # by MacKay's rule: unrelated labels would only add noise
+            variance = np.linalg.inv(H + np.diag(own_precision)).diagonal(axis1=1, axis2=2)[:, 2:]
+            wanted = np.sum(1 - own_precision[2] * variance) / (np.sum(own[:, 2:] ** 2) + 1e-12)
+            own_precision[2:] = np.clip(wanted, own_precision[2] / 4, own_precision[2] * 20)
+            value = evaluate(own, shared)[0]
         with_rest = np.dstack([np.column_stack([hs.T @ f, h.T @ (U * f[:, None])]) for f in rest.T])
         B = np.concatenate([H @ spread, with_rest], axis=2)
-        C = np.eye(5) / _SHARED_SD**2
+        C = np.diag(_SHARED_PRECISION)
         C[:3] += np.einsum("lai,laj->ij", spread, B)
         C[3:, :3], C[3:, 3:] = C[:3, 3:].T, C[3:, 3:] + rest.T * h.sum(axis=1) @ rest
         g_shared = np.r_[np.einsum("lai,la->i", spread, gradient), g.sum(axis=1) @ rest]
-        g_shared, g_own = g_shared + shared / _SHARED_SD**2, gradient + own * own_precision
+        g_shared, g_own = g_shared + shared * _SHARED_PRECISION, gradient + own * own_precision
         solved = np.linalg.solve(H + np.diag(own_precision), np.dstack([B, g_own]))
         reduced = np.einsum("lai,laj->ij", B, solved)  # the labels' own parts are eliminated
         d_shared = np.linalg.solve(C - reduced[:, :5], g_shared - reduced[:, 5])
         d_own = solved[..., 5] - solved[..., :5] @ d_shared
-        if g_shared @ d_shared + np.vdot(g_own, d_own) < 1e-4 * value + 1e-3:
+        if (
+            turn > _REWEIGHED[-1]
+            and g_shared @ d_shared + np.vdot(g_own, d_own) < 1e-4 * value + 1e-3
+        ):
             break
         for step in 0.5 ** np.arange(20):
             tried = evaluate(own - step * d_own, shared - step * d_shared)
-            if tried[0] < value:
+            if tried[0] <= value + 1e-9 * abs(value):
                 break
         own, shared, (value, p) = own - step * d_own, shared - step * d_shared, tried
     total, by_row = (own + spread @ shared[:3]).T, shared[3:] * (n_labels > 1) / unit

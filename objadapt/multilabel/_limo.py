@@ -185,14 +185,14 @@ class LIMO(BaseRanker):
         """Score a third of the rows by a model of the others, unless `model` itself will do."""
         data, n_rows = problem.data, len(problem.data.codes)
         if is_tiny(np.ones(n_rows)) or data.overfits_little():
-            return np.arange(n_rows), problem.scaled @ model.T + self.intercept_
+            return HeldOut(np.arange(n_rows), problem.scaled @ model.T + self.intercept_)
         weights, step_size, n_epochs = self._settings()
         rng = np.random.default_rng(0)
         train, test = hold_out(n_rows, n_rows // 3, rng)
         part = LimoProblem(data.take(train))
         with progress_bar(None, "LIMO", False) as bar:
             other = part.train(weights, step_size, n_epochs * part.epoch, rng, bar)
-        return test, data.X[test] @ part.in_raw_units(other).T + self.intercept_
+        return HeldOut(test, data.X[test] @ part.in_raw_units(other).T + self.intercept_)
 
     def _scores(self, X: Any) -> FloatArray:
         scores = X @ self.coef_.T

@@ -254,30 +254,31 @@ def _held_out(
     measure: str,
     problem: MarginProblem,
     solution: Minimum,
-    solve: Callable[[Targets, Array], Minimum],
+    solve: Callable[[Targets, Array | float], Minimum],
     scores: Array,
 ) -> HeldOut:
     """Return enough out-of-fold scores for `measure`. `solve` leaves all rows' scores in `scores`.
 
-    Each fold's fit starts from the `solution` for all rows. The objective is convex, so it forgets
-    the held-out rows as it converges, in half the iterations of a cold start.
+    A fit from the `solution` for all rows takes half the steps of one from zero, but still recalls
+    its held-out rows a little. That spoils probabilities, though not a threshold for each label.
     """
-    data, folds, parts = problem.data, [], []
+    data, own = problem.data, scores[:, : problem.n_labels]
     if not data.multilabel and is_tiny(problem.row_weight):
-        return np.arange(problem.n_rows), scores[:, : problem.n_labels].astype(np.float64)
+        return HeldOut(np.arange(problem.n_rows), own.astype(np.float64))
     if not data.multilabel and problem.landmarks is None and data.overfits_little():
-        return problem.folds[0], scores[problem.folds[0], : problem.n_labels].astype(np.float64)
-    uses_all = data.multilabel and (measure == "macro_f1" or data.codes.size < _ROUGH_FROM)
-    missing = np.inf if uses_all else _ENOUGH_POSITIVES
+        return HeldOut(problem.folds[0], own[problem.folds[0]].astype(np.float64))
+    missing = np.inf if data.multilabel and data.codes.size < _ROUGH_FROM else _ENOUGH_POSITIVES
+    folds, parts, n_unseen = [], [], 0
     for fold in problem.folds:
+        if missing <= 0 and not (data.multilabel and measure == "macro_f1"):
+            break
         if len(problem.folds) > 1:
             # The other rows make up for the fold's weight, to keep the scores on one scale.
             row_weight = problem.row_weight * (problem.n_rows / (problem.n_rows - len(fold)))
             row_weight[fold] = 0
-            solve(problem.targets_for(row_weight), solution.coef)
+            solve(problem.targets_for(row_weight), 0.0 if missing > 0 else solution.coef)
         folds.append(fold)
-        parts.append(scores[fold, : problem.n_labels])
+        parts.append(own[fold])
+        n_unseen += len(fold) * bool(missing > 0)
         missing -= problem.n_positives[fold].sum()
-        if missing <= 0:
-            break
-    return np.concatenate(folds), np.concatenate(parts, dtype=np.float64)
+    return HeldOut(np.concatenate(folds), np.concatenate(parts, dtype=np.float64), n_unseen)

@@ -78,6 +78,7 @@ def assess(plan: TablePlan) -> tuple[TableModel, dict[str, Any]]:
         **details,
         "test": {name: measures(each) for name, each in answers.items()},
         "columns": learned.columns_,
+        "all_features": plan.X.shape[1],
         "outputs": [name for name, _ in learned._outputs()],
         "mix": learned.mix_,
         "mean": measures(others["mean"]),

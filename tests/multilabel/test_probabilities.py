@@ -76,3 +76,11 @@ def test_a_fold_without_a_positive(n_rows):
     for seed in range(5):
         model = oa.MarginRanker(random_state=seed).fit(np.eye(15)[np.arange(n_rows) % 15], y)
         assert model.predict_proba(np.eye(15)).mean() < 0.2
+
+
+def test_a_slight_shift_of_all_scores_is_not_magnified():
+    rng = np.random.default_rng(0)
+    scores, labels = rng.normal(size=(600, 100)), rng.random((600, 100)) < 0.02
+    scores += 0.003 * labels.sum(axis=1, keepdims=True) - scores.mean(axis=1, keepdims=True)
+    calibration = _calibration.calibrate(scores, codes := labels.astype(np.uint8), None, codes)
+    assert np.abs(calibration(scores + 0.05) - calibration(scores)).max() < 0.1

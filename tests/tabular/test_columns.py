@@ -212,7 +212,16 @@ def test_a_list_in_a_frame(rng, library):
         (["red, big", "big, old", "red", "old, red"], True),
         (["Austin, TX", "Dallas, TX", "Reno, NV", "Austin, NV"], False),
         (["Married, civil", "Married, army", "Married", "Single"], False),
-        (["Congo, Rep.", "Korea, Rep.", "Congo, Dem.", "Korea, Dem., X", *"abcdefghijklmnopqrstuvwxyz"], False),
+        (
+            [
+                "Congo, Rep.",
+                "Korea, Rep.",
+                "Congo, Dem.",
+                "Korea, Dem., X",
+                *"abcdefghijklmnopqrstuvwxyz",
+            ],
+            False,
+        ),
         (["[0, 5]", "[5, 10]", "[10, 15]"], False),
         (["hi, it broke again today and I am sad", "hi, thanks", "thanks, hi"], False),
     ],

@@ -139,7 +139,7 @@ def test_an_estimator_gets_the_seed_and_is_not_changed():
         ({"prefer": "speed"}, "open", "^prefer must be one of"),
         ({"prefer": "coverage"}, "sales", "give estimator='margin'"),
         ({"estimator": oa.LIMO(), "prefer": "coverage"}, "open", "give an ObjectiveSearch"),
-        ({"estimator": "limo", "task_column": "town"}, "sales", "^task_column needs"),
+        ({"estimator": "limo", "task_column": "town"}, "open", "^task_column needs"),
         ({"ignore": ["size", "age", "town"]}, "sales", "no column left"),
         ({"ignore": "city"}, "sales", "ignore: X has no column 'city'"),
         ({"task_column": 3}, "sales", "task_column: X has no column '3'"),
