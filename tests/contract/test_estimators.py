@@ -202,6 +202,8 @@ def test_bad_features_are_named_and_change_nothing(case, X, message):
     model, y = case
     if isinstance(model, oa.TableModel) and X.dtype.kind in "Uc":
         pytest.skip("a table's cells that are no real numbers are text")
+    if isinstance(model, oa.MultiTaskBoost) and "inf" in message:
+        pytest.skip("it takes infinity; see multitask/test_boost.py")
     if isinstance(model, oa.AdaptBoost) and "inf" in message:
         model = clone(model).set_params(weak_learner="ridge")  # trees take infinity
     expected = output(model.fit(FULL[:, :4], y), FULL[:, :4])
