@@ -60,6 +60,9 @@ def all_categories(table: Table, j: int) -> list[str]:
     if merged := next((same for same in spellings.values() if len(same) > 1), None):
         cure = stating(table.names[j], "category")
         table.warn(j, f"counts {listed(merged)} as one category; to keep spellings, give {cure}")
+    if slip := next((key for key in spellings if key[-1:] == "." and key[:-1] in spellings), None):
+        pair = listed([spellings[slip[:-1]][0], spellings[slip][0]])
+        table.warn(j, f"has {pair}, which count as two categories; correct one if that is a slip")
     return [spellings[key][0] for key in sorted(spellings, key=_numbers_first)]
 
 

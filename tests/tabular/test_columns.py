@@ -389,3 +389,8 @@ def test_predict_remarks_with_counts_and_drops_no_row(run):
         assert words in said
     fit(run, {"x": i % 9, "y": i + 0.5}, "--targets y")
     assert len(predict(run, 'x\n1\n\n""\n2\n\n')[0]) == 4
+
+
+def test_a_stray_full_stop_is_remarked_on():
+    with pytest.warns(UserWarning, match="'male', 'male.', which count as two"):
+        load(write("a.csv", "sex,y\nmale,1\nfemale,2\nmale.,3\n"), "y")
