@@ -12,20 +12,21 @@ _rng = np.random.default_rng(0)
 X = _rng.normal(size=(2000, 4))
 TRUTH = special.expit(2 * X[:, :3] - [0, 1, 3])
 Y = _rng.random(TRUTH.shape) < TRUTH
+GAP = {oa.MarginRanker: 0.04, oa.LIMO: 0.05}  # to the true probabilities; LIMO's scores are noisier
 RANKERS = pytest.mark.parametrize("ranker", [oa.MarginRanker, oa.LIMO])
 
 
 @RANKERS
 def test_labels_are_calibrated(ranker):
     found = ranker(random_state=0).fit(X[:1000], Y[:1000]).predict_proba(X[1000:])
-    assert np.abs(found - TRUTH[1000:]).mean() < 0.05
+    assert np.abs(found - TRUTH[1000:]).mean() < GAP[ranker]
 
 
 @RANKERS
 def test_classes_are_calibrated(ranker):
     y = (1.5 * X[:, :3] + np.random.default_rng(1).gumbel(size=(2000, 3))).argmax(axis=1)
     found = ranker(random_state=0).fit(X[:1000], y[:1000]).predict_proba(X[1000:])
-    assert np.abs(found - special.softmax(1.5 * X[1000:, :3], axis=1)).mean() < 0.05
+    assert np.abs(found - special.softmax(1.5 * X[1000:, :3], axis=1)).mean() < GAP[ranker]
 
 
 @RANKERS
